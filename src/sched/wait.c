@@ -1,0 +1,63 @@
+#include "sched/wait.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define CHECK_INTERVAL (50 * TQ_MILLISECOND)
+
+static _Thread_local struct {
+    bool (*interrupted)(void *context);
+    void *context;
+    tq_time due; /* kept across sleeps, so that a stream of short ones is checked too */
+} check;
+
+void tq_on_wait(bool (*interrupted)(void *context), void *context) {
+    check.interrupted = interrupted;
+    check.context = context;
+}
+
+tq_time tq_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * TQ_SECOND + now.tv_nsec;
+}
+
+tq_time tq_deadline(double timeout) {
+    if (!(timeout > 0))
+        return 0;
+    return timeout > 1e9 ? TQ_NEVER : tq_now() + (tq_time)(timeout * 1e9);
+}
+
+static int futex_op(int op, tq_reach reach) {
+    return reach == TQ_THIS_PROCESS ? op | FUTEX_PRIVATE_FLAG : op;
+}
+
+tq_status tq_sleep_on(_Atomic uint32_t *word, uint32_t expected, tq_time deadline, tq_reach reach) {
+    tq_time until = deadline;
+    if (check.interrupted) {
+        tq_time now = tq_now();
+        if (now >= check.due) {
+            check.due = now + CHECK_INTERVAL;
+            if (check.interrupted(check.context))
+                return tq_fail_static(TQ_INTERRUPTED, "interrupted");
+        }
+        until = TQ_MIN(deadline, check.due);
+    }
+    struct timespec limit = {until / TQ_SECOND, until % TQ_SECOND};
+    if (syscall(SYS_futex, word, futex_op(FUTEX_WAIT_BITSET, reach), expected,
+                until == TQ_NEVER ? NULL : &limit, NULL, FUTEX_BITSET_MATCH_ANY) == 0)
+        return TQ_OK;
+    if (errno == EINTR)
+        check.due = 0;
+    if (errno == ETIMEDOUT && until == deadline)
+        return tq_fail_static(TQ_TIMEOUT, "timed out");
+    return TQ_OK;
+}
+
+void tq_wake_sleepers(_Atomic uint32_t *word, tq_reach reach) {
+    syscall(SYS_futex, word, futex_op(FUTEX_WAKE, reach), INT_MAX);
+}

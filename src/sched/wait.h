@@ -1,0 +1,39 @@
+/* The clock, and the one place where a thread goes to sleep on a word. */
+#pragma once
+
+#include "core/error.h"
+
+#include <stdatomic.h>
+
+/* Nanoseconds of CLOCK_MONOTONIC. */
+typedef int64_t tq_time;
+
+#define TQ_NEVER INT64_MAX
+#define TQ_MICROSECOND ((tq_time)1000)
+#define TQ_MILLISECOND (1000 * TQ_MICROSECOND)
+#define TQ_SECOND (1000 * TQ_MILLISECOND)
+
+tq_time tq_now(void);
+
+/* `timeout` seconds from now. Zero, a negative timeout or NaN gives a time that has passed. */
+tq_time tq_deadline(double timeout);
+
+typedef enum tq_reach { TQ_THIS_PROCESS, TQ_ALL_PROCESSES } tq_reach;
+
+/*
+ * Sleeps if `*word` is still `expected`. TQ_OK may be spurious, so recheck. Otherwise TQ_TIMEOUT,
+ * or TQ_INTERRUPTED if the thread's tq_on_wait check says so; both set a plain message.
+ */
+tq_status tq_sleep_on(_Atomic uint32_t *word, uint32_t expected, tq_time deadline, tq_reach reach);
+
+/* Wakes every thread that sleeps on `word`. */
+void tq_wake_sleepers(_Atomic uint32_t *word, tq_reach reach);
+
+/* One turn of a spin loop. */
+static inline void tq_relax(void) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("isb");
+#endif
+}
