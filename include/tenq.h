@@ -149,12 +149,12 @@ static inline tq_item *tq_item_of(tq_tensor *tensor) {
 /* The reverse, again with the same reference; NULL if the item's leaves have paths. */
 tq_tensor *tq_item_tensor(tq_item *item);
 
-/* Copies the paths and retains the tensors. */
+/* The leaves come in depth-first order. Copies the paths and retains the tensors. */
 tq_status tq_item_new(const tq_leaf *leaves, size_t count, tq_item **item);
 tq_item *tq_item_retain(tq_item *item);
 void tq_item_release(tq_item *item);
 size_t tq_item_leaf_count(const tq_item *item);
-/* The path and the tensor are borrowed from the item. */
+/* The path and the tensor are borrowed from the item. Past the last leaf, both are NULL. */
 tq_leaf tq_item_leaf(const tq_item *item, size_t index);
 
 /*

@@ -14,6 +14,17 @@ static inline bool tq_is_record(const tq_item *item) {
     return tq_header_of(item)->kind == TQ_KIND_RECORD;
 }
 
+/* tq_item_leaf_count and tq_item_leaf for hot paths. */
+static inline size_t tq_leaves_in(const tq_item *item) {
+    return tq_is_record(item) ? tq_header_of(item)->count : 1;
+}
+
+static inline tq_leaf tq_leaf_at(const tq_item *item, size_t index) {
+    tq_tensor *header = tq_header_of(item);
+    return tq_is_record(item) ? ((const tq_leaf *)header->data)[index]
+                              : (tq_leaf){"", header->kind, header};
+}
+
 /* The bytes of all its elements. */
 size_t tq_item_bytes(const tq_item *item);
 
@@ -32,7 +43,7 @@ tq_status tq_item_row(tq_item *batch, size_t index, tq_item **row);
 
 /*
  * One item from `count` > 0 values: a dict if `fields` names them, else a tuple, or the value
- * itself if there is only one. A value may be a record, which is then nested.
+ * itself if there is only one. A value may be a record, which is then nested. It retains them.
  */
 tq_status tq_item_pack(tq_item *const *values, const char *const *fields, size_t count,
                        tq_item **item);
