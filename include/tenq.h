@@ -302,6 +302,8 @@ typedef struct tq_arg {
 /* Runs a pure op at once, on tensors and literals. An in-place op such as full_ keeps law 2. */
 tq_status tq_eval(const char *op, const tq_arg *args, size_t arg_count, tq_tensor **outputs,
                   size_t output_count);
+/* Restarts the random numbers that tq_eval draws, for the whole process. It starts with seed 0. */
+void tq_eval_seed(uint64_t seed);
 
 /* One firing of a user op; valid until its function returns. */
 typedef struct tq_call tq_call;

@@ -10,6 +10,11 @@
 #define TQ_MAX_PARAMS 10
 #define TQ_ANY_OUTPUTS (-1) /* one or more */
 #define TQ_MAX_WORKERS 1024
+#define TQ_MAX_LIST_DEPTH TQ_MAX_RANK
+#define TQ_MAX_BATCH (1 << 20)
+#define TQ_MAX_PREFETCH (1 << 16)
+#define TQ_MAX_QUEUE_NAMES 4096 /* in one queue_generator */
+#define TQ_MAX_GENERATED_CAPACITY (1 << 24)
 
 typedef enum tq_param_kind {
     TQ_PARAM_TENSOR,  /* a variable, a tensor, a number, or nested lists of numbers */
@@ -18,6 +23,7 @@ typedef enum tq_param_kind {
     TQ_PARAM_DTYPE,
     TQ_PARAM_BOOL,
     TQ_PARAM_INT,
+    TQ_PARAM_INTS,  /* one integer, or a list of them */
     TQ_PARAM_FLOAT, /* an integer is bound as a float */
     TQ_PARAM_TEXT,
     TQ_PARAM_TEXTS, /* a list */
@@ -114,7 +120,8 @@ struct tq_site {
      */
     const tq_arg *const *inputs;
     size_t input_count, output_count;
-    unsigned workers; /* a user op's `workers=N`; otherwise 0 */
+    uint8_t first_input[TQ_MAX_PARAMS]; /* where each parameter's inputs start */
+    unsigned workers;                   /* a user op's `workers=N`; otherwise 0 */
     void *attributes;
 };
 
@@ -127,6 +134,17 @@ tq_status tq_site_infer(const tq_site *site, const tq_type *inputs, tq_type *out
 
 /* A built-in or registered op, borrowed until it is unregistered; the error has a suggestion. */
 tq_status tq_op_find(const char *name, const tq_op **op);
+
+/* For `prepare`: fails unless the integer parameter `param` is left out or from 1 to `most`. */
+tq_status tq_check_count(const tq_site *site, int param, int64_t most);
+
+/* What is known of `tensor` once it exists. Nothing is known of a record. */
+tq_type tq_type_of(const tq_tensor *tensor);
+
+/* Whether a bound argument is one of the call's inputs. */
+static inline bool tq_is_input(const tq_arg *arg) {
+    return arg->kind == TQ_ARG_NAME || arg->kind == TQ_ARG_TENSOR;
+}
 
 /* A reference to input `index`: the caller's own if it is movable. */
 static inline tq_tensor *tq_call_take(tq_call *call, size_t index) {

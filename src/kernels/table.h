@@ -1,0 +1,22 @@
+/* The list of built-in ops. Each is defined, as tq_op_NAME, beside its kernel. */
+#pragma once
+
+#include "core/suggest.h"
+#include "kernels/op.h"
+
+/* In the order of docs/ops.md. */
+/* clang-format off */
+#define TQ_BUILT_IN_OPS(OP)                     \
+    OP(queue_generator) OP(enqueue) OP(dequeue) \
+    OP(assign)
+/* clang-format on */
+
+#define TQ_DECLARE_OP(name) extern const tq_op tq_op_##name;
+TQ_BUILT_IN_OPS(TQ_DECLARE_OP)
+
+/* Ends with NULL. */
+extern const tq_op *const tq_built_in_ops[];
+
+/* NULL if there is none. */
+const tq_op *tq_built_in_find(const char *name);
+void tq_built_in_suggest(tq_suggestion *suggestion);
