@@ -1,0 +1,12 @@
+/* oneTBB's bounded queue. */
+#include "queue/workload.h"
+
+#include <oneapi/tbb/concurrent_queue.h>
+
+struct channel : tbb::concurrent_bounded_queue<tq_item *> {
+    channel() {
+        set_capacity(CAPACITY);
+    }
+};
+
+#include "queue/portless.h"
