@@ -33,7 +33,7 @@ struct message {
 };
 
 /* A flow graph's two ends. The sink lets another item in for each that it finishes. */
-template <typename Policy, typename SinkPolicy = Policy> struct bounded_graph {
+template <typename Policy> struct bounded_graph {
     flow::graph graph;
     size_t made = 0;
     flow::input_node<message> source{graph, [this](tbb::flow_control &control) {
@@ -43,15 +43,19 @@ template <typename Policy, typename SinkPolicy = Policy> struct bounded_graph {
                                          return message{};
                                      }};
     flow::limiter_node<message> limiter;
-    flow::function_node<message, flow::continue_msg, SinkPolicy> sink{
-        graph, flow::serial, [](message done) noexcept {
-            finish_item(done.item);
-            return flow::continue_msg();
-        }};
+    /* Items can overtake each other even between serial nodes. */
+    flow::sequencer_node<message> merge{graph, [](message done) { return done.number; }};
+    /* Not lightweight: after a sequencer, that hangs. */
+    flow::function_node<message, flow::continue_msg> sink{graph, flow::serial,
+                                                          [](message done) noexcept {
+                                                              finish_item(done.item);
+                                                              return flow::continue_msg();
+                                                          }};
     std::deque<flow::function_node<message, message, Policy>> stages;
 
     explicit bounded_graph(size_t tokens) : limiter(graph, tokens) {
         flow::make_edge(source, limiter);
+        flow::make_edge(merge, sink);
         flow::make_edge(sink, limiter.decrementer());
     }
 
@@ -77,24 +81,21 @@ template <typename Policy> static void flow_chain(size_t tokens) {
         flow::make_edge(*last, next);
         last = &next;
     }
-    flow::make_edge(*last, ends.sink);
+    flow::make_edge(*last, ends.merge);
     ends.run();
 }
 
 template <typename Policy> static void flow_switch(size_t tokens) {
-    /* A lightweight sink after a sequencer hangs. */
-    bounded_graph<Policy, flow::queueing> ends(tokens);
-    flow::sequencer_node<message> merge(ends.graph, [](message done) { return done.number; });
+    bounded_graph<Policy> ends(tokens);
     for (int branch = 0; branch < BRANCHES; branch++)
         flow::make_edge(ends.add_stage([branch](float *item) { branch_stage(item, branch); }),
-                        merge);
+                        ends.merge);
     flow::function_node<message, flow::continue_msg, Policy> route(
         ends.graph, flow::serial, [&ends](message passing) noexcept {
             ends.stages[choose_branch(passing.item)].try_put(passing);
             return flow::continue_msg();
         });
     flow::make_edge(ends.limiter, route);
-    flow::make_edge(merge, ends.sink);
     ends.run();
 }
 

@@ -1,8 +1,8 @@
 /* For a C++ `struct channel` with push and pop that all threads call directly. */
 #pragma once
 
-static channel *channel_new(char **) {
-    return new channel;
+static channel *channel_new(char **argv) {
+    return new channel(argv);
 }
 
 static void channel_free(channel *queue) {

@@ -10,6 +10,9 @@ struct channel {
     size_t head = 0, tail = 0;
     tq_item *slots[CAPACITY];
 
+    explicit channel(char **) {
+    }
+
     void push(tq_item *handle) {
         std::unique_lock held(lock);
         has_room.wait(held, [this] { return tail - head < CAPACITY; });

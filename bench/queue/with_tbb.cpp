@@ -4,7 +4,7 @@
 #include <oneapi/tbb/concurrent_queue.h>
 
 struct channel : tbb::concurrent_bounded_queue<tq_item *> {
-    channel() {
+    explicit channel(char **) {
         set_capacity(CAPACITY);
     }
 };
