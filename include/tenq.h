@@ -246,6 +246,61 @@ typedef struct tq_queue_stats {
 
 tq_status tq_queue_get_stats(tq_queue *queue, tq_queue_stats *stats);
 
+/*
+ * ---- Shared queues. Any thread may call. ----
+ * They live in $TENQ_DIR. A name has no slash or control character, and does not start with a dot.
+ * In a forked child a handle goes on working, as a new producer and consumer. The leases and
+ * reservations that it inherits stay the parent's: the child may end them, which does nothing.
+ */
+
+#define TQ_MAX_QUEUE_NAME 200 /* bytes */
+#define TQ_MAX_PROCESSES 1024 /* on one queue at a time, each with any number of handles */
+
+/* As tq_queue_open, but TQ_NOT_FOUND if there is no such queue. */
+tq_status tq_queue_open_existing(const char *name, const tq_queue_options *options,
+                                 tq_queue **queue);
+/*
+ * A handle that is served the items that `queue` has set aside, oldest first, and then TQ_END.
+ * Settling one deletes it, and giving it back sets it aside again.
+ */
+tq_status tq_queue_open_set_aside(tq_queue *queue, tq_queue **reader);
+
+/* The queue's file, to pass to another process; borrowed from the handle. -1 if it is not shared.
+ */
+int tq_queue_descriptor(const tq_queue *queue);
+/* A handle on the current stream of the queue in that file. The descriptor stays the caller's. */
+tq_status tq_queue_open_descriptor(int descriptor, tq_queue **queue);
+
+/*
+ * Deletes a queue, and its handles get TQ_CLOSED. Without `force`, TQ_CONFLICT if it has items, be
+ * they waiting, held or set aside, and TQ_CORRUPT if it is damaged.
+ */
+tq_status tq_queue_remove(const char *name, bool force);
+
+/* The names of this machine's queues in byte order, and then NULL. One free() frees them all. */
+tq_status tq_queue_list(char ***names);
+
+/* A process that has handles on a queue. */
+typedef struct tq_queue_member {
+    int pid;          /* as that process sees it */
+    char command[16]; /* its short name, which may hold any byte but zero */
+    uint32_t handles, producers, held;
+    bool waits_to_put, waits_to_take; /* it is asleep on a full or an empty queue */
+} tq_queue_member;
+
+typedef struct tq_queue_report {
+    tq_queue_stats stats;
+    tq_queue_options settings;  /* in force, be they stated or defaults */
+    uint64_t memory;            /* bytes that are backed now */
+    uint64_t finished;          /* producers of the current stream */
+    double put_wait, take_wait; /* seconds that all processes together have slept so far */
+    size_t member_count;
+    tq_queue_member *members;
+} tq_queue_report;
+
+/* Looks at a queue as neither producer nor consumer. One free() frees the report. */
+tq_status tq_queue_inspect(const char *name, tq_queue_report **report);
+
 /* ---- Ops. Any thread may evaluate or register one. ---- */
 
 #define TQ_MAX_OPERANDS 64 /* variables that one op reads, and that it sets */

@@ -65,7 +65,7 @@ tq_status tq_item_alone(tq_tensor *tensor, tq_kind kind, tq_item **item) {
     return TQ_OK;
 }
 
-static tq_status check_leaf(const tq_leaf *leaf) {
+tq_status tq_leaf_check(const tq_leaf *leaf) {
     const tq_tensor *tensor = leaf->tensor;
     if (!tensor || tensor->kind == TQ_KIND_RECORD)
         return tq_fail(TQ_TYPE, "the leaf '%s' has no tensor", leaf->path);
@@ -91,13 +91,13 @@ tq_status tq_item_new(const tq_leaf *leaves, size_t count, tq_item **item) {
         return tq_fail(TQ_INVALID, "an item needs at least one leaf");
     TQ_TRY(check_leaf_count(count));
     if (count == 1 && leaves->path && !*leaves->path) {
-        TQ_TRY(check_leaf(leaves));
+        TQ_TRY(tq_leaf_check(leaves));
         return tq_item_alone(leaves->tensor, leaves->kind, item);
     }
     TQ_TRY(tq_paths_check(leaves, count));
     size_t path_bytes = 0;
     for (size_t i = 0; i < count; i++) {
-        TQ_TRY(check_leaf(&leaves[i]));
+        TQ_TRY(tq_leaf_check(&leaves[i]));
         path_bytes += strlen(leaves[i].path);
     }
     tq_record_builder builder;
