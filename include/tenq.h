@@ -165,6 +165,8 @@ tq_leaf tq_item_leaf(const tq_item *item, size_t index);
 
 typedef struct tq_queue tq_queue;
 
+#define TQ_MAX_CAPACITY (1 << 24) /* also the most items in a batch */
+
 /* A zero leaves the setting unstated. */
 typedef struct tq_queue_options {
     size_t capacity;         /* waiting items; 64 */

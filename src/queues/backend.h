@@ -48,7 +48,7 @@ typedef struct tq_ending {
 } tq_ending;
 
 typedef struct tq_backend {
-    /* Leases have the item's hold in internal[1], apart from its lowest bit. */
+    /* Items pass by reference, never as copies, and keep their holds: see tq_hold_in. */
     bool carries_holds;
 
     /* -- Handles. Calls in this group never overlap on one handle, `dup` excepted. -- */
@@ -151,6 +151,15 @@ struct tq_queue {
 void tq_queue_init(tq_queue *queue, const tq_backend *backend, size_t capacity,
                    tq_queue_traits traits);
 void tq_queue_deinit(tq_queue *queue);
+
+/* The `get` of a kind that has none, and the fallback of one that has only a fast path. */
+tq_status tq_queue_get_by_leases(tq_queue *queue, tq_item **items, size_t most, size_t *count,
+                                 unsigned flags);
+
+/* For a kind that `carries_holds`. */
+static inline tq_hold *tq_hold_in(const tq_lease *lease) {
+    return (tq_hold *)(uintptr_t)(lease->internal[1] & ~(uint64_t)1);
+}
 
 /* Fires the handle's watch on that side, if it has one. The waker does not call into the queue. */
 void tq_queue_fire(tq_queue *queue, tq_side side);

@@ -23,6 +23,7 @@ void tq_hold_add_parent(tq_hold *hold, tq_hold *parent);
 
 /* Items put with this hold from now on are served alone, as if they had failed before (law 4). */
 void tq_hold_mark_suspect(tq_hold *hold);
+bool tq_hold_is_suspect(const tq_hold *hold);
 
 tq_hold *tq_hold_retain(tq_hold *hold);
 
