@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/array.h"
+#include "core/names.h"
 #include "kernels/op.h"
 
 #include <pthread.h>
@@ -23,6 +24,8 @@ typedef struct tq_variable {
     char *name; /* one that starts with '%' is a temporary, and is never suggested */
     tq_storage storage;
     tq_type declared; /* of a fed or persistent variable */
+    bool is_written;  /* by a step */
+    bool has_init;
     tq_position position;
 } tq_variable;
 
@@ -65,9 +68,11 @@ struct tq_program {
     bool has_steps;
     uint64_t steps;
     TQ_ARRAY(tq_variable) variables;
+    tq_names variable_names;
     TQ_ARRAY(tq_statement) statements;
-    struct tq_checker *checker; /* what is set, and its type, after the last statement */
-    struct tq_plan *plans;      /* lowered forms, kept for later runs */
+    TQ_ARRAY(uint32_t) open_blocks; /* their openers, outermost first */
+    struct tq_checker *checker;     /* what is set, and its type, after the last statement */
+    struct tq_plan *plans;          /* lowered forms, kept for later runs */
 };
 
 struct tq_pipeline {
@@ -76,6 +81,7 @@ struct tq_pipeline {
     tq_position position;
     TQ_ARRAY(tq_queue_declaration) queues;
     TQ_ARRAY(tq_program *) programs;
+    tq_names queue_names, program_names;
     pthread_mutex_t plan_lock;
 };
 
@@ -94,3 +100,8 @@ tq_status tq_pipeline_check(const tq_pipeline *pipeline);
 /* Puts "file:line:column: " before the current message, or the program's name if it has no source.
  */
 tq_status tq_fail_at(tq_status status, const tq_program *program, tq_position position);
+
+/* Copies the name of a new `what`, if it is a valid one. */
+tq_status tq_copy_name(const char *what, const char *name, char **copy);
+
+void tq_program_free(tq_program *program);

@@ -1,0 +1,92 @@
+/*
+ * The last pass: the nodes are cut into stages. Pure ops next to each other share one, which all
+ * workers may run at once on different steps. Whatever has state or may wait gets its own, so that
+ * it overlaps with the rest.
+ */
+#include "graph/plan.h"
+
+#include <stdlib.h>
+
+/* A loop, a variable's span, and all the takes from one queue must each lie within one stage. */
+static tq_status find_ties(const tq_plan *plan, uint32_t *tied_until) {
+    uint32_t *first_seen = calloc(plan->cells.count + plan->ports.count + 1, sizeof *first_seen);
+    if (!first_seen)
+        return tq_no_memory();
+    for (uint32_t i = 0; i < plan->nodes.count; i++) {
+        const tq_node *node = &plan->nodes.items[i];
+        tied_until[i] = i;
+        if (node->kind == TQ_NODE_REPEAT) {
+            tied_until[node->target] = i;
+        } else if (node->kind == TQ_NODE_LOAD || node->kind == TQ_NODE_STORE ||
+                   node->kind == TQ_NODE_TAKE) {
+            /* Counting from 1, so that 0 is "not yet". */
+            uint32_t *first =
+                &first_seen[node->target + (node->kind == TQ_NODE_TAKE ? plan->cells.count : 0)];
+            *first = *first ? *first : i + 1;
+            tied_until[*first - 1] = i;
+        }
+    }
+    free(first_seen);
+    return TQ_OK;
+}
+
+/* How many steps may be inside the node at once; 0 for any number. */
+static unsigned lanes_of(const tq_node *node) {
+    switch (node->kind) {
+    case TQ_NODE_CALL:
+        return node->site->op->role == TQ_ROLE_PURE ? 0 : TQ_MAX(node->site->workers, 1);
+    case TQ_NODE_SOURCE:
+    case TQ_NODE_TAKE:
+    case TQ_NODE_LOAD:
+        return 1;
+    default:
+        return 0;
+    }
+}
+
+/* The shortest stage that can start at `first`. `computes` tells it from mere routing and logging.
+ */
+static tq_stage unit_at(const tq_plan *plan, const uint32_t *tied_until, uint32_t first,
+                        bool *computes) {
+    tq_stage unit = {first, first + 1, 0, false};
+    *computes = false;
+    for (uint32_t i = first; i < unit.end; i++) {
+        const tq_node *node = &plan->nodes.items[i];
+        unsigned lanes = lanes_of(node);
+        bool calls = node->kind == TQ_NODE_CALL || node->kind == TQ_NODE_SOURCE;
+        unit.end = TQ_MAX(unit.end, tied_until[i] + 1);
+        if (lanes && (!unit.lanes || lanes < unit.lanes))
+            unit.lanes = lanes;
+        unit.blocking |= calls && node->site->op->blocking;
+        *computes |= calls || lanes || node->kind == TQ_NODE_REPEAT;
+    }
+    return unit;
+}
+
+static tq_status cut(tq_plan *plan, uint32_t *tied_until) {
+    TQ_TRY(find_ties(plan, tied_until));
+    tq_stage stage = {.lanes = 1};
+    bool stage_computes = false, computes;
+    while (stage.end < plan->nodes.count) {
+        tq_stage unit = unit_at(plan, tied_until, stage.end, &computes);
+        if (stage_computes && computes && (stage.lanes || unit.lanes)) {
+            TQ_TRY(TQ_PUSH(plan->stages, stage));
+            stage = unit;
+        } else if (computes) {
+            stage = (tq_stage){stage.first, unit.end, unit.lanes, stage.blocking || unit.blocking};
+        }
+        stage.end = unit.end;
+        stage_computes |= computes;
+    }
+    return TQ_PUSH(plan->stages, stage);
+}
+
+tq_status tq_plan_cut_stages(tq_plan *plan) {
+    /* One step has nothing to overlap with. */
+    if (plan->single_step)
+        return TQ_PUSH(plan->stages, (tq_stage){0, (uint32_t)plan->nodes.count, 1, false});
+    uint32_t *tied_until = calloc(plan->nodes.count + 1, sizeof *tied_until);
+    tq_status status = tied_until ? cut(plan, tied_until) : tq_no_memory();
+    free(tied_until);
+    return status;
+}
