@@ -20,8 +20,8 @@
     (TQ_RESERVE(array, 1) == TQ_OK ? ((array).items[(array).count++] = __VA_ARGS__, TQ_OK) \
                                    : TQ_NO_MEMORY)
 
-#define TQ_EACH(pointer, array)                             \
-    for (__typeof__((array).items) pointer = (array).items; \
+#define TQ_EACH(pointer, array)                               \
+    for (__typeof__(*(array).items) *pointer = (array).items; \
          pointer && pointer < (array).items + (array).count; pointer++)
 
 tq_status tq_array_grow(void *items_pointer, size_t *room, size_t needed, size_t item_size);

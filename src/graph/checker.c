@@ -176,14 +176,6 @@ void tq_checker_close_choice(tq_checker *checker, tq_choice_kind kind) {
     checker->notes.count = closed.notes_at_start;
 }
 
-tq_type tq_type_of(const tq_tensor *tensor) {
-    if (tensor->kind == TQ_KIND_RECORD)
-        return TQ_UNKNOWN_TYPE;
-    tq_type type = {tensor->dtype, tensor->rank, {0}};
-    memcpy(type.shape, tensor->shape, tensor->rank * sizeof *type.shape);
-    return type;
-}
-
 tq_status tq_check_condition(const tq_type *type) {
     if (type->dtype != TQ_BOOL && type->dtype != TQ_ANY_DTYPE)
         return tq_fail(TQ_TYPE, "a condition must be a one-element bool, but this one is %s",

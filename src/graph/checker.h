@@ -41,7 +41,5 @@ typedef enum tq_choice_kind {
 
 void tq_checker_close_choice(tq_checker *checker, tq_choice_kind kind);
 
-tq_type tq_type_of(const tq_tensor *tensor);
-
 /* Fails unless a value of this type may be a one-element bool. */
 tq_status tq_check_condition(const tq_type *type);
