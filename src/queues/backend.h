@@ -140,6 +140,7 @@ struct tq_queue {
     struct {
         _Alignas(TQ_APART) _Atomic(tq_waker *) waker;
         _Atomic uint64_t progress; /* at the start of the latest wait */
+        _Atomic unsigned brief_sleeps;
     } sides[2];
 
     _Alignas(TQ_APART) _Atomic size_t references; /* the user's, and those of holds */
