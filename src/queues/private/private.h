@@ -19,6 +19,10 @@
 #include "queues/private/line.h"
 #include "queues/private/ring.h"
 
+/* A fast path is written for any count, and compiled a second time for one item. */
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+#define NEVER_INLINE __attribute__((noinline))
+
 #define TQ_NO_EXPRESS UINT64_MAX
 
 /* A word of the ring is an item's address and these tags. With a hold, the extra word is that. */

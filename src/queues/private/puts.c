@@ -2,13 +2,14 @@
 #include "queues/private/private.h"
 
 /* Claims what fits after `tail`. Returns false if someone else moved the tail first. */
-static inline bool claim(tq_ring *ring, uint64_t tail, size_t count, size_t limit, size_t *put) {
+static ALWAYS_INLINE bool claim(tq_ring *ring, uint64_t tail, size_t count, size_t limit,
+                                size_t *put) {
     *put = tq_ring_room(ring, tq_position_of(tail), count, limit);
     return *put == 0 || tq_ring_advance(ring, &ring->tail, tail, *put);
 }
 
-static inline void publish(tq_private_queue *queue, uint64_t tail, tq_item *const *items,
-                           size_t count, tq_hold *hold) {
+static ALWAYS_INLINE void publish(tq_private_queue *queue, uint64_t tail, tq_item *const *items,
+                                  size_t count, tq_hold *hold) {
     uint64_t position = tq_position_of(tail);
     for (size_t i = 0; i < count; i++) {
         uintptr_t word = (uintptr_t)items[i];
@@ -60,9 +61,8 @@ static void turn_away_and_unlock(tq_private_queue *queue, tq_item *const *items,
         tq_item_release(items[i]);
 }
 
-__attribute__((noinline)) static tq_status put_slowly(tq_private_handle *handle,
-                                                      tq_item *const *items, size_t count,
-                                                      size_t *put, tq_hold *hold) {
+static NEVER_INLINE tq_status put_slowly(tq_private_handle *handle, tq_item *const *items,
+                                         size_t count, size_t *put, tq_hold *hold) {
     tq_private_queue *queue = handle->queue;
     for (unsigned turns = 0;;) {
         pthread_mutex_lock(&queue->lock);
@@ -95,23 +95,35 @@ __attribute__((noinline)) static tq_status put_slowly(tq_private_handle *handle,
     }
 }
 
-tq_status tq_private_put(tq_queue *front, tq_item *const *items, size_t count, size_t *put,
-                         tq_hold *hold, unsigned flags) {
-    (void)flags;
-    tq_private_handle *handle = tq_private_handle_of(front);
+static ALWAYS_INLINE tq_status put_express(tq_private_handle *handle, tq_item *const *items,
+                                           size_t count, size_t *put, tq_hold *hold) {
     tq_private_queue *queue = handle->queue;
+    size_t capacity = queue->options.capacity, claimed;
     uint64_t tail;
-    size_t claimed;
     do {
         tail = queue->ring.tail.at;
         if (TQ_UNLIKELY(tq_is_barred(tail) || queue->express != handle->stream))
             return put_slowly(handle, items, count, put, hold);
-    } while (!claim(&queue->ring, tail, count, queue->options.capacity, &claimed));
+    } while (!claim(&queue->ring, tail, count, capacity, &claimed));
     if (TQ_UNLIKELY(claimed == 0))
         return queue->options.drop_oldest ? put_slowly(handle, items, count, put, hold)
                                           : TQ_PENDING;
     publish(queue, tail, items, claimed, hold);
+    tq_ring_prefetch_room(&queue->ring, tq_position_of(tail), capacity);
     *put = claimed;
     tq_private_notify(queue, TQ_READABLE);
     return TQ_OK;
+}
+
+static NEVER_INLINE tq_status put_any(tq_private_handle *handle, tq_item *const *items,
+                                      size_t count, size_t *put, tq_hold *hold) {
+    return put_express(handle, items, count, put, hold);
+}
+
+tq_status tq_private_put(tq_queue *front, tq_item *const *items, size_t count, size_t *put,
+                         tq_hold *hold, unsigned flags) {
+    (void)flags;
+    tq_private_handle *handle = tq_private_handle_of(front);
+    return count == 1 && !hold ? put_express(handle, items, 1, put, NULL)
+                               : put_any(handle, items, count, put, hold);
 }

@@ -15,15 +15,17 @@ tq_status tq_ring_init(tq_ring *ring, size_t capacity) {
     size_t size = 1;
     while (size < capacity)
         size *= 2;
-    tq_slot *slots = calloc(size, sizeof *ring->slots + sizeof *ring->extras);
-    if (!slots)
+    /* Not aligned_alloc: calloc leaves a large ring's pages untouched until they are used. */
+    char *memory = calloc(2 * size * sizeof(uintptr_t) + TQ_CACHE_LINE, 1);
+    if (!memory)
         return tq_no_memory();
-    *ring = (tq_ring){.slots = slots, .extras = (void *)(slots + size), .mask = size - 1};
+    _Atomic uintptr_t *slots = (void *)(memory + -(uintptr_t)memory % TQ_CACHE_LINE);
+    *ring = (tq_ring){.memory = memory, .slots = slots, .extras = slots + size, .mask = size - 1};
     return TQ_OK;
 }
 
 void tq_ring_deinit(tq_ring *ring) {
-    free(ring->slots);
+    free(ring->memory);
 }
 
 /* Napping at last lets a thread of lower real-time priority run too. */

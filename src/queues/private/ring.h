@@ -1,11 +1,11 @@
 /*
  * A lock-free ring of words, with an exact capacity. Positions count up for ever.
  *
- * A producer claims positions by advancing the tail, fills their slots, and stamps each with its
- * position. A consumer reads stamped slots first and then advances the head, which fails if what it
- * read was stale. So consumers never write to a slot, and a slot is free once the head has passed.
- * Advancing is sequentially consistent, which makes it the "write" of bell.h; the last look must
- * then be at the head and the tail, not at a stamp.
+ * A producer claims positions by advancing the tail, and fills each slot with a word stamped with
+ * the parity of its lap. A consumer reads stamped slots first and then advances the head, which
+ * fails if what it read was stale. So consumers never write to a slot, and a slot is free once the
+ * head has passed. Advancing is sequentially consistent, which makes it the "write" of bell.h; the
+ * last look must then be at the head and the tail, not at a stamp.
  *
  * The top bits of the tail are a gate, which is odd while puts are barred. Each move of the gate
  * makes the claims of those who checked before it fail.
@@ -21,10 +21,10 @@
 
 #define TQ_GATE_STEP ((uint64_t)1 << 60)
 
-typedef struct tq_slot {
-    _Atomic uint64_t stamp; /* the position plus 1, so that zeroed memory is an empty ring */
-    _Atomic uintptr_t word;
-} tq_slot;
+/* The bit of a word that the ring keeps for its stamp. A word is never 0 apart from it. */
+#define TQ_ODD_LAP ((uintptr_t)4)
+
+#define TQ_SLOTS_PER_LINE (TQ_CACHE_LINE / sizeof(uintptr_t))
 
 typedef struct tq_cursor {
     _Alignas(TQ_APART) _Atomic uint64_t at;
@@ -33,7 +33,8 @@ typedef struct tq_cursor {
 } tq_cursor;
 
 typedef struct tq_ring {
-    tq_slot *slots;
+    void *memory;
+    _Atomic uintptr_t *slots;
     _Atomic uintptr_t *extras; /* a second word per slot, apart so that it is free when unused */
     uint64_t mask;
     _Atomic bool biased;
@@ -96,21 +97,46 @@ static inline void tq_ring_set_extra(tq_ring *ring, uint64_t position, uintptr_t
     atomic_store_explicit(&ring->extras[position & ring->mask], extra, memory_order_relaxed);
 }
 
+static inline uintptr_t tq_stamp_of(const tq_ring *ring, uint64_t position) {
+    return position & (ring->mask + 1) ? TQ_ODD_LAP : 0;
+}
+
 static inline void tq_ring_fill(tq_ring *ring, uint64_t position, uintptr_t word) {
-    tq_slot *slot = &ring->slots[position & ring->mask];
-    atomic_store_explicit(&slot->word, word, memory_order_relaxed);
-    /* Release, for tq_ring_peek: the word and what it points to come first. */
-    atomic_store_explicit(&slot->stamp, position + 1, memory_order_release);
+    /* Release, for tq_ring_peek: the extra word, and what both point to, come first. */
+    atomic_store_explicit(&ring->slots[position & ring->mask], word | tq_stamp_of(ring, position),
+                          memory_order_release);
 }
 
 /* The word at `position`, or 0 if it is not there. It may be stale until the head is advanced. */
 static inline uintptr_t tq_ring_peek(const tq_ring *ring, uint64_t position) {
-    const tq_slot *slot = &ring->slots[position & ring->mask];
-    if (atomic_load_explicit(&slot->stamp, memory_order_acquire) != position + 1)
-        return 0;
-    return atomic_load_explicit(&slot->word, memory_order_relaxed);
+    uintptr_t word =
+        atomic_load_explicit(&ring->slots[position & ring->mask], memory_order_acquire);
+    return (word & TQ_ODD_LAP) == tq_stamp_of(ring, position) ? word & ~TQ_ODD_LAP : 0;
 }
 
 static inline uintptr_t tq_ring_extra(const tq_ring *ring, uint64_t position) {
     return atomic_load_explicit(&ring->extras[position & ring->mask], memory_order_relaxed);
+}
+
+/*
+ * A claim waits for all earlier stores, so without this a producer would fetch its lines one after
+ * another. Four lines ahead covers the trip to a distant core; lines still being read are left.
+ */
+static inline void tq_ring_prefetch_room(const tq_ring *ring, uint64_t position, size_t limit) {
+    uint64_t ahead = position + 4 * TQ_SLOTS_PER_LINE;
+    uint64_t head = atomic_load_explicit(&ring->tail.head_seen, memory_order_relaxed);
+    if (ahead + TQ_SLOTS_PER_LINE > head + limit)
+        return;
+    const void *slot = &ring->slots[ahead & ring->mask];
+#if defined(__x86_64__)
+    __asm__("prefetchw (%0)" : : "r"(slot)); /* the builtin is a read, short of -mprfchw */
+#else
+    __builtin_prefetch(slot, 1);
+#endif
+}
+
+/* One line ahead only: more would take lines from the producer. */
+static inline void tq_ring_prefetch_words(const tq_ring *ring, uint64_t position) {
+    if (position % TQ_SLOTS_PER_LINE == 0)
+        __builtin_prefetch(&ring->slots[(position + TQ_SLOTS_PER_LINE) & ring->mask]);
 }

@@ -80,8 +80,8 @@ static tq_status remove_first_locked(tq_private_queue *queue, uint64_t end, unsi
 
 /* The place is claimed under the lock, where no reader at the end can see a claim that is undone.
  */
-__attribute__((noinline)) static tq_status take_slowly(tq_private_handle *handle, tq_lease *lease,
-                                                       size_t *count, unsigned flags) {
+static NEVER_INLINE tq_status take_slowly(tq_private_handle *handle, tq_lease *lease, size_t *count,
+                                          unsigned flags) {
     tq_private_queue *queue = handle->queue;
     pthread_mutex_lock(&queue->lock);
     handle->spare_places--;
@@ -117,59 +117,79 @@ static inline tq_status explain_gap(tq_private_handle *handle, uint64_t head, un
     return TQ_OK;
 }
 
-tq_status tq_private_take(tq_queue *front, tq_lease *leases, size_t most, size_t *count,
-                          unsigned flags) {
-    tq_private_handle *handle = tq_private_handle_of(front);
+/* Moves the head past `found` items that were read at `head`, unless they were stale. */
+static ALWAYS_INLINE bool pass(tq_private_queue *queue, uint64_t head, size_t found,
+                               size_t *count) {
+    if (TQ_UNLIKELY(!tq_ring_advance(&queue->ring, &queue->ring.head, head, found)))
+        return false;
+    tq_ring_prefetch_words(&queue->ring, head);
+    *count = found;
+    tq_private_notify(queue, TQ_WRITABLE);
+    return true;
+}
+
+static ALWAYS_INLINE tq_status take_express(tq_private_handle *handle, tq_lease *leases,
+                                            size_t most, size_t *count, unsigned flags) {
     tq_private_queue *queue = handle->queue;
-    tq_ring *ring = &queue->ring;
     for (unsigned turns = 0;;) {
-        uint64_t head = ring->head.at;
+        uint64_t head = queue->ring.head.at;
         uintptr_t word = 0;
         size_t found = 0;
-        for (; found < most && (word = tq_ring_peek(ring, head + found)) &&
-               !(word & TQ_PUT_AS_SUSPECT);
-             found++)
-            leases[found] = lease_at(ring, head + found, word);
+        for (; found < most; found++) {
+            word = tq_ring_peek(&queue->ring, head + found);
+            if (!word || word & TQ_PUT_AS_SUSPECT)
+                break;
+            leases[found] = lease_at(&queue->ring, head + found, word);
+        }
         if (TQ_UNLIKELY(queue->express != handle->stream || (found == 0 && word)))
             return take_slowly(handle, leases, count, flags);
-        if (found == 0) {
+        if (TQ_UNLIKELY(found == 0)) {
             TQ_TRY(explain_gap(handle, head, flags, &turns));
             continue;
         }
         TQ_TRY(claim_places(handle, found));
-        if (TQ_LIKELY(tq_ring_advance(ring, &ring->head, head, found))) {
-            *count = found;
-            tq_private_notify(queue, TQ_WRITABLE);
+        if (pass(queue, head, found, count))
+            return TQ_OK;
+        free_places(handle, found);
+    }
+}
+
+tq_status tq_private_take(tq_queue *front, tq_lease *leases, size_t most, size_t *count,
+                          unsigned flags) {
+    tq_private_handle *handle = tq_private_handle_of(front);
+    return most == 1 ? take_express(handle, leases, 1, count, flags)
+                     : take_express(handle, leases, most, count, flags);
+}
+
+static ALWAYS_INLINE tq_status get_express(tq_private_handle *handle, tq_item **items, size_t most,
+                                           size_t *count, unsigned flags) {
+    tq_private_queue *queue = handle->queue;
+    for (unsigned turns = 0;;) {
+        uint64_t head = queue->ring.head.at;
+        uintptr_t first = tq_ring_peek(&queue->ring, head);
+        size_t found = 1;
+        for (; first && found < most; found++) {
+            uintptr_t word = tq_ring_peek(&queue->ring, head + found);
+            if (!word || word & TQ_TAGS)
+                break;
+            items[found] = (tq_item *)word;
+        }
+        if (TQ_UNLIKELY(queue->express != handle->stream || first & TQ_TAGS))
+            return tq_queue_get_by_leases(&handle->front, items, most, count, flags);
+        if (TQ_UNLIKELY(!first)) {
+            TQ_TRY(explain_gap(handle, head, flags, &turns));
+        } else if (pass(queue, head, found, count)) {
+            items[0] = (tq_item *)first;
             return TQ_OK;
         }
-        free_places(handle, found);
     }
 }
 
 tq_status tq_private_get(tq_queue *front, tq_item **items, size_t most, size_t *count,
                          unsigned flags) {
     tq_private_handle *handle = tq_private_handle_of(front);
-    tq_private_queue *queue = handle->queue;
-    tq_ring *ring = &queue->ring;
-    for (unsigned turns = 0;;) {
-        uint64_t head = ring->head.at;
-        uintptr_t first = tq_ring_peek(ring, head), word;
-        size_t found = 1;
-        for (; first && found < most && (word = tq_ring_peek(ring, head + found)) &&
-               !(word & TQ_TAGS);
-             found++)
-            items[found] = (tq_item *)word;
-        if (TQ_UNLIKELY(queue->express != handle->stream || first & TQ_TAGS))
-            return tq_queue_get_by_leases(front, items, most, count, flags);
-        if (!first) {
-            TQ_TRY(explain_gap(handle, head, flags, &turns));
-        } else if (TQ_LIKELY(tq_ring_advance(ring, &ring->head, head, found))) {
-            items[0] = (tq_item *)first;
-            *count = found;
-            tq_private_notify(queue, TQ_WRITABLE);
-            return TQ_OK;
-        }
-    }
+    return most == 1 ? get_express(handle, items, 1, count, flags)
+                     : get_express(handle, items, most, count, flags);
 }
 
 static bool is_last_failure(const tq_private_queue *queue, const tq_lease *lease,
@@ -192,8 +212,8 @@ static void return_locked(tq_private_handle *handle, tq_lease lease, tq_verdict 
     queue->places--;
 }
 
-__attribute__((noinline)) static void
-return_leases(tq_private_handle *handle, const tq_lease *leases, size_t count, tq_verdict verdict) {
+static NEVER_INLINE void return_leases(tq_private_handle *handle, const tq_lease *leases,
+                                       size_t count, tq_verdict verdict) {
     tq_private_queue *queue = handle->queue;
     /* First, so that a reader who is told of the loss finds the blame laid upstream. */
     for (size_t i = 0; i < count; i++)
