@@ -76,7 +76,7 @@ tq_status get_and_release(tq_queue *queue, double timeout) {
     return TQ_OK;
 }
 
-tq_queue_stats stats_of(tq_queue *queue) {
+tq_queue_stats counters_of(tq_queue *queue) {
     tq_queue_stats stats;
     assert_ok(tq_queue_get_stats(queue, &stats));
     return stats;

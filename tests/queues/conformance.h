@@ -44,7 +44,7 @@ void expect_ids(tq_queue *queue, int64_t first, int64_t end);
 tq_lease take_id(tq_queue *queue, int64_t id);
 /* A get whose item, if any, is released. */
 tq_status get_and_release(tq_queue *queue, double timeout);
-tq_queue_stats stats_of(tq_queue *queue);
+tq_queue_stats counters_of(tq_queue *queue);
 
 /* A waker that counts. */
 typedef struct doorbell {

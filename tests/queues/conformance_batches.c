@@ -54,10 +54,10 @@ TEST(a_misfit_ends_a_batch_and_stays_first_in_line) {
     for (int64_t id = 0; id < 16; id++)
         assert_ok(put_item(queue, new_item(id, id == 5 ? 2 : 1), 0));
     expect_batch(queue, 10, TQ_FOREVER, TQ_FOREVER, 0, 5);
-    assert_int_equal(stats_of(queue).waiting, 11);
+    assert_int_equal(counters_of(queue).waiting, 11);
     expect_batch(queue, 10, TQ_FOREVER, TQ_FOREVER, 5, 6);
     expect_batch(queue, 10, TQ_FOREVER, TQ_FOREVER, 6, 16);
-    assert_int_equal(stats_of(queue).redelivered, 0);
+    assert_int_equal(counters_of(queue).redelivered, 0);
     tq_queue_release(queue);
 }
 
@@ -119,7 +119,7 @@ TEST(nobody_reads_ahead_into_an_item_that_has_failed) {
     tq_lease lease;
     tq_gathering one = {.leases = &lease, .size = 1};
     assert_status(tq_queue_gather(queue, &one, true), TQ_PENDING);
-    assert_int_equal(stats_of(queue).waiting, 2);
+    assert_int_equal(counters_of(queue).waiting, 2);
 
     doorbell way_is_free, suspect_is_gone;
     watch_with(queue, TQ_READABLE, &way_is_free);
@@ -148,7 +148,7 @@ TEST(an_interrupted_batch_changes_nothing) {
     tq_status status = tq_queue_get_batch(queue, 8, TQ_FOREVER, &batch, TQ_FOREVER);
     tq_on_wait(NULL, NULL);
     assert_status(status, TQ_INTERRUPTED);
-    tq_queue_stats stats = stats_of(queue);
+    tq_queue_stats stats = counters_of(queue);
     assert_int_equal(stats.held + stats.settled + stats.redelivered, 0);
     expect_batch(queue, 3, TQ_FOREVER, 0, 0, 3);
     tq_queue_release(queue);

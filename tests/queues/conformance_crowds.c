@@ -97,7 +97,7 @@ static void run_crowd(tq_queue_options options, bool gives_back, bool one_handle
         delivered += crowd.deliveries[id];
     }
     assert_false(crowd.out_of_order);
-    tq_queue_stats stats = stats_of(queue);
+    tq_queue_stats stats = counters_of(queue);
     assert_int_equal(stats.put, THREADS * EACH);
     assert_int_equal(stats.settled, delivered);
     assert_int_equal(stats.dropped, THREADS * EACH - delivered);

@@ -30,9 +30,9 @@ TEST(the_last_live_producer_closes_the_queue) {
     assert_ok(tq_queue_finish(first));
     assert_fails(put_item(first, new_item(1, 1), 0), TQ_CLOSED, "finished");
     assert_ok(tq_queue_finish(joined));
-    assert_false(stats_of(first).closed);
+    assert_false(counters_of(first).closed);
     tq_queue_release(putting);
-    assert_true(stats_of(first).closed);
+    assert_true(counters_of(first).closed);
     tq_queue_release(joined);
     tq_queue_release(first);
 }
@@ -43,10 +43,10 @@ TEST(a_producer_counts_once_and_only_if_it_finishes) {
     tq_queue_release(quitter);
     assert_ok(tq_queue_finish(queue));
     assert_ok(tq_queue_finish(queue));
-    assert_false(stats_of(queue).closed);
+    assert_false(counters_of(queue).closed);
     tq_queue *late = dup_queue(queue);
     assert_ok(tq_queue_finish(late));
-    assert_true(stats_of(queue).closed);
+    assert_true(counters_of(queue).closed);
     tq_queue_release(late);
     tq_queue_release(queue);
 }
@@ -89,8 +89,8 @@ TEST(each_handle_sees_the_end_of_its_own_stream) {
     }
     assert_ok(tq_queue_reopen(producer));
     assert_ok(tq_queue_close(reader));
-    assert_int_equal(stats_of(producer).stream, 20);
-    assert_false(stats_of(producer).closed);
+    assert_int_equal(counters_of(producer).stream, 20);
+    assert_false(counters_of(producer).closed);
     for (int64_t epoch = 0; epoch < 20; epoch++) {
         assert_status(put_item(reader, new_item(-1, 1), 0), TQ_CLOSED);
         expect_ids(reader, 3 * epoch, 3 * epoch + 3);
@@ -128,9 +128,9 @@ TEST(a_hold_ends_its_leases_with_the_worst_outcome) {
         tq_queue_release(worker);
         assert_status(get_and_release(queue, 0), TQ_END);
         tq_hold_release(tq_hold_retain(hold), outcome);
-        assert_int_equal(stats_of(queue).held, 2);
+        assert_int_equal(counters_of(queue).held, 2);
         tq_hold_release(hold, TQ_SETTLED);
-        assert_int_equal(stats_of(queue).settled, outcome == TQ_SETTLED ? 2 : 0);
+        assert_int_equal(counters_of(queue).settled, outcome == TQ_SETTLED ? 2 : 0);
         if (outcome != TQ_SETTLED) {
             tq_lease lease = take_id(queue, 0);
             assert_int_equal(lease.failures, outcome == TQ_BLAMED);

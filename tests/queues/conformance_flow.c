@@ -10,7 +10,7 @@ TEST(capacity_is_exact_on_every_lap) {
         for (int64_t first = 0; first < 5 * capacity; first += capacity) {
             put_ids(queue, first, first + capacity);
             assert_fails(put_item(queue, new_item(-1, 1), 0), TQ_TIMEOUT, "room");
-            assert_int_equal(stats_of(queue).waiting, capacity);
+            assert_int_equal(counters_of(queue).waiting, capacity);
             expect_ids(queue, first, first + capacity);
             assert_fails(get_and_release(queue, 0), TQ_TIMEOUT, "an item");
         }
@@ -22,7 +22,7 @@ TEST(the_default_capacity_is_64) {
     tq_queue *queue = NEW_QUEUE(0);
     put_ids(queue, 0, 64);
     assert_status(put_item(queue, new_item(64, 1), 0), TQ_TIMEOUT);
-    assert_int_equal(stats_of(queue).capacity, 64);
+    assert_int_equal(counters_of(queue).capacity, 64);
     tq_queue_release(queue);
 }
 
@@ -114,9 +114,9 @@ TEST(a_held_item_takes_no_room_and_lets_others_pass) {
         expect_ids(queue, id, id + 1);
     }
     assert_int_equal(id_of(lease.item), -1);
-    assert_int_equal(stats_of(queue).held, 1);
+    assert_int_equal(counters_of(queue).held, 1);
     tq_queue_settle(queue, &lease, 1);
-    assert_int_equal(stats_of(queue).settled, 1001);
+    assert_int_equal(counters_of(queue).settled, 1001);
     tq_queue_release(queue);
 }
 
@@ -133,8 +133,8 @@ TEST(given_back_items_come_first_in_order_even_past_capacity) {
     for (size_t i = 0; i < HELD; i++)
         tq_queue_give_back(queue, &leases[i * 7 % HELD], 1, false);
     assert_int_equal(allocation_count(), allocations);
-    assert_int_equal(stats_of(queue).waiting, HELD + 1);
-    assert_int_equal(stats_of(queue).redelivered, HELD);
+    assert_int_equal(counters_of(queue).waiting, HELD + 1);
+    assert_int_equal(counters_of(queue).redelivered, HELD);
     expect_ids(queue, 0, HELD - 1);
     assert_status(put_item(queue, new_item(-1, 1), 0), TQ_TIMEOUT);
     expect_ids(queue, HELD - 1, HELD + 1);
@@ -155,7 +155,7 @@ TEST(an_item_that_keeps_failing_is_set_aside_and_reported_to_all) {
     expect_ids(queue, 1, 2);
     assert_fails(get_and_release(queue, 0), TQ_FAILED, "1 item was set aside");
     assert_fails(get_and_release(other, 0), TQ_FAILED, "1 item was set aside");
-    assert_int_equal(stats_of(queue).failed, 1);
+    assert_int_equal(counters_of(queue).failed, 1);
     tq_queue_release(other);
     tq_queue_release(queue);
 }
@@ -168,7 +168,7 @@ TEST(a_tap_keeps_the_latest_and_counts_the_rest) {
     tq_queue_give_back(queue, &lease, 1, false);
     put_ids(queue, 1000, 1001);
     expect_ids(queue, 998, 1001);
-    tq_queue_stats stats = stats_of(queue);
+    tq_queue_stats stats = counters_of(queue);
     assert_int_equal(stats.put, 1001);
     assert_int_equal(stats.dropped, 998);
     assert_int_equal(stats.settled, 3);

@@ -215,7 +215,7 @@ static void step(model *m) {
         dice -= actions[chosen].weight;
     model_handle *handle = &m->handles[roll(m, HANDLES)];
     actions[chosen].act(m, handle);
-    tq_queue_stats stats = stats_of(handle->real);
+    tq_queue_stats stats = counters_of(handle->real);
     assert_memory_equal(&stats, &m->stats, offsetof(tq_queue_stats, closed) + sizeof stats.closed);
 }
 

@@ -73,7 +73,7 @@ TEST(a_timeout_is_slept_through_in_full) {
     assert_true(tq_now() >= earliest);
     assert_true(cpu_time() - used < 50 * TQ_MILLISECOND);
     assert_status(put_item(queue, new_item(1, 1), 1e-9), TQ_TIMEOUT);
-    assert_int_equal(stats_of(queue).put, 1);
+    assert_int_equal(counters_of(queue).put, 1);
     tq_queue_release(queue);
 }
 
@@ -241,7 +241,7 @@ TEST(a_put_that_races_a_close_fails_or_is_delivered_in_its_stream) {
         assert_ok(tq_queue_reopen(reader));
     }
     assert_ok(join_call(&putting));
-    assert_int_equal(stats_of(queue).put, got);
+    assert_int_equal(counters_of(queue).put, got);
     tq_queue_release(reader);
     tq_queue_release(queue);
 }

@@ -53,11 +53,11 @@ TEST(an_input_is_settled_with_the_item_made_from_it) {
     tq_lease lease = take_id(middle, 0);
     assert_non_null(tq_lease_hold(middle, &lease));
     tq_queue_give_back(middle, &lease, 1, true);
-    assert_int_equal(stats_of(source).held, 2);
+    assert_int_equal(counters_of(source).held, 2);
     expect_failures(middle, 0, 1);
-    assert_int_equal(stats_of(source).settled, 1);
+    assert_int_equal(counters_of(source).settled, 1);
     expect_ids(middle, 1, 2);
-    assert_int_equal(stats_of(source).settled, 2);
+    assert_int_equal(counters_of(source).settled, 2);
     tq_queue_release(middle);
     tq_queue_release(source);
 }
@@ -72,7 +72,7 @@ TEST(a_tap_and_a_failed_put_keep_no_hold) {
     assert_status(tq_queue_try_put(full, item, hold), TQ_PENDING);
     tq_item_release(item);
     tq_hold_release(hold, TQ_SETTLED);
-    assert_int_equal(stats_of(source).settled, 2);
+    assert_int_equal(counters_of(source).settled, 2);
     tq_queue_release(full);
     tq_queue_release(tap);
     tq_queue_release(source);
@@ -85,7 +85,7 @@ TEST(a_queue_that_is_destroyed_gives_its_inputs_back) {
     tq_lease lease = take_id(middle, 1);
     tq_queue_give_back(middle, &lease, 1, true);
     tq_queue_release(middle);
-    assert_int_equal(stats_of(source).waiting, 2);
+    assert_int_equal(counters_of(source).waiting, 2);
     tq_hold_release(outlives_the_handle, TQ_ABANDONED);
     expect_failures(source, 0, 0);
     expect_failures(source, 1, 1);
@@ -98,7 +98,7 @@ TEST(setting_an_item_aside_blames_its_input) {
     forward(source, middle, 0, 1);
     tq_lease lease = take_id(middle, 0);
     tq_queue_give_back(middle, &lease, 1, true);
-    assert_int_equal(stats_of(middle).failed, 1);
+    assert_int_equal(counters_of(middle).failed, 1);
     expect_failures(source, 0, 1);
     tq_queue_release(middle);
     tq_queue_release(source);
@@ -138,8 +138,8 @@ TEST(a_queue_that_discards_drops_counts_and_settles) {
     forward(source, middle, 3, 4);
     put_ids(middle, 4, 10);
     tq_queue_give_back(middle, &lease, 1, false);
-    assert_int_equal(stats_of(source).settled, 4);
-    tq_queue_stats stats = stats_of(middle);
+    assert_int_equal(counters_of(source).settled, 4);
+    tq_queue_stats stats = counters_of(middle);
     assert_int_equal(stats.put, 10);
     assert_int_equal(stats.dropped, 10);
     assert_int_equal(stats.waiting + stats.settled, 0);
