@@ -256,6 +256,7 @@ tq_status tq_queue_get_stats(tq_queue *queue, tq_queue_stats *stats);
  */
 
 #define TQ_MAX_QUEUE_NAME 200 /* bytes */
+#define TQ_MAX_QUEUE_BYTES ((uint64_t)1 << 37)
 #define TQ_MAX_PROCESSES 1024 /* on one queue at a time, each with any number of handles */
 
 /* As tq_queue_open, but TQ_NOT_FOUND if there is no such queue. */

@@ -104,9 +104,11 @@ typedef struct tq_backend {
      * earlier one is busy holding items. Otherwise TQ_PENDING.
      */
     tq_status (*reach_end)(tq_queue *queue, tq_ending *ending);
-    /* Optional. A batch has `count` of `size` items and would wait: an error if it never can fit.
+    /*
+     * Optional, for a part of a batch that would wait: TQ_PENDING if the rest can come, TQ_OK if
+     * it must go short so that there is room for more, and an error if it can never fit.
      */
-    tq_status (*check_batch)(tq_queue *queue, const tq_lease *leases, size_t count, size_t size);
+    tq_status (*check_batch)(tq_queue *queue, tq_gathering *batch);
 
     /* -- Waiting. A "change" is whatever could end a TQ_PENDING on that side. -- */
 
@@ -152,6 +154,8 @@ struct tq_queue {
 void tq_queue_init(tq_queue *queue, const tq_backend *backend, size_t capacity,
                    tq_queue_traits traits);
 void tq_queue_deinit(tq_queue *queue);
+/* In a forked child: the handle is no producer, has no watch, and no thread is inside it. */
+void tq_queue_start_afresh(tq_queue *queue);
 
 /* The `get` of a kind that has none, and the fallback of one that has only a fast path. */
 tq_status tq_queue_get_by_leases(tq_queue *queue, tq_item **items, size_t most, size_t *count,

@@ -27,12 +27,9 @@ static tq_status stall(tq_queue *queue, tq_gathering *batch, tq_status status, u
         return TQ_PENDING;
     if (batch->due != TQ_NEVER && tq_now() >= batch->due)
         return TQ_OK;
-    if (queue->backend->check_batch) {
-        status = queue->backend->check_batch(queue, batch->leases, batch->count, batch->size);
-        if (status != TQ_OK)
-            return abandon(queue, batch, status);
-    }
-    return TQ_PENDING;
+    if (queue->backend->check_batch)
+        status = queue->backend->check_batch(queue, batch);
+    return status == TQ_OK || status == TQ_PENDING ? status : abandon(queue, batch, status);
 }
 
 static tq_status gather_rest(tq_queue *queue, tq_gathering *batch, unsigned flags) {
@@ -52,6 +49,7 @@ static tq_status gather_rest(tq_queue *queue, tq_gathering *batch, unsigned flag
 static inline tq_status gather(tq_queue *queue, tq_gathering *batch, unsigned flags) {
     if (batch->count == 0) {
         batch->due = TQ_NEVER;
+        batch->note = 0;
         tq_status status = tq_queue_lease(queue, batch->leases, 1, &batch->count, flags);
         if (TQ_UNLIKELY(status != TQ_OK)) {
             batch->count = 0;

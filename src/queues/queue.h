@@ -31,7 +31,8 @@ typedef struct tq_gathering {
     size_t size;
     double linger;
     size_t count;
-    tq_time due; /* when the linger ends, or TQ_NEVER; set with the first item */
+    tq_time due;   /* when the linger ends, or TQ_NEVER; set with the first item */
+    uint64_t note; /* the backend's */
 } tq_gathering;
 
 /*

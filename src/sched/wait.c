@@ -36,6 +36,13 @@ static int futex_op(int op, tq_reach reach) {
     return reach == TQ_THIS_PROCESS ? op | FUTEX_PRIVATE_FLAG : op;
 }
 
+int tq_nap_on(_Atomic uint32_t *word, uint32_t expected, tq_time deadline, tq_reach reach) {
+    struct timespec limit = {deadline / TQ_SECOND, deadline % TQ_SECOND};
+    long result = syscall(SYS_futex, word, futex_op(FUTEX_WAIT_BITSET, reach), expected,
+                          deadline == TQ_NEVER ? NULL : &limit, NULL, FUTEX_BITSET_MATCH_ANY);
+    return result == 0 ? 0 : errno;
+}
+
 tq_status tq_sleep_on(_Atomic uint32_t *word, uint32_t expected, tq_time deadline, tq_reach reach) {
     tq_time until = deadline;
     if (check.interrupted) {
@@ -47,13 +54,10 @@ tq_status tq_sleep_on(_Atomic uint32_t *word, uint32_t expected, tq_time deadlin
         }
         until = TQ_MIN(deadline, check.due);
     }
-    struct timespec limit = {until / TQ_SECOND, until % TQ_SECOND};
-    if (syscall(SYS_futex, word, futex_op(FUTEX_WAIT_BITSET, reach), expected,
-                until == TQ_NEVER ? NULL : &limit, NULL, FUTEX_BITSET_MATCH_ANY) == 0)
-        return TQ_OK;
-    if (errno == EINTR)
+    int code = tq_nap_on(word, expected, until, reach);
+    if (code == EINTR)
         check.due = 0;
-    if (errno == ETIMEDOUT && until == deadline)
+    if (code == ETIMEDOUT && until == deadline)
         return tq_fail_static(TQ_TIMEOUT, "timed out");
     return TQ_OK;
 }

@@ -26,6 +26,9 @@ typedef enum tq_reach { TQ_THIS_PROCESS, TQ_ALL_PROCESSES } tq_reach;
  */
 tq_status tq_sleep_on(_Atomic uint32_t *word, uint32_t expected, tq_time deadline, tq_reach reach);
 
+/* The same with no tq_on_wait check, for brief waits that nothing may cut short. Gives errno. */
+int tq_nap_on(_Atomic uint32_t *word, uint32_t expected, tq_time deadline, tq_reach reach);
+
 /* Wakes every thread that sleeps on `word`. */
 void tq_wake_sleepers(_Atomic uint32_t *word, tq_reach reach);
 

@@ -23,6 +23,10 @@ tq_queue *dup_queue(tq_queue *queue) {
     return other;
 }
 
+bool awaits_restarts(const tq_queue *queue) {
+    return tq_queue_traits_of(queue).identity == NULL;
+}
+
 tq_item *new_item(int64_t id, int64_t length) {
     tq_tensor *tensor;
     if (tq_tensor_new(TQ_INT64, 1, &length, &tensor) != TQ_OK)

@@ -28,6 +28,8 @@ extern queue_maker *make_queue;
 #define NEW_QUEUE(...) new_queue(&(tq_queue_options){__VA_ARGS__})
 tq_queue *new_queue(const tq_queue_options *options);
 tq_queue *dup_queue(tq_queue *queue);
+/* Whether it stays open, for a restart, when its last live producer leaves unfinished (law 7). */
+bool awaits_restarts(const tq_queue *queue);
 
 /* An int64 item of `length` > 0 elements that all equal `id`. NULL if there is no memory. */
 tq_item *new_item(int64_t id, int64_t length);

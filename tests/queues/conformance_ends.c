@@ -32,7 +32,11 @@ TEST(the_last_live_producer_closes_the_queue) {
     assert_ok(tq_queue_finish(joined));
     assert_false(counters_of(first).closed);
     tq_queue_release(putting);
+    assert_int_equal(counters_of(first).closed, !awaits_restarts(first));
+    tq_queue *restarted = dup_queue(first);
+    assert_ok(tq_queue_finish(restarted));
     assert_true(counters_of(first).closed);
+    tq_queue_release(restarted);
     tq_queue_release(joined);
     tq_queue_release(first);
 }

@@ -169,10 +169,13 @@ static void close_if_finished(model *m) {
 
 static void finish(model *m, model_handle *handle) {
     assert_ok(tq_queue_finish(handle->real));
-    m->streams[handle->stream].finished += !handle->finished;
+    if (handle->finished)
+        return;
+    m->streams[handle->stream].finished++;
     handle->finished = true;
     handle->live = handle->watching[TQ_WRITABLE] = false;
-    close_if_finished(m);
+    if (is_open(m, handle))
+        close_if_finished(m);
 }
 
 static void close_or_fail(model *m, model_handle *handle) {
@@ -201,7 +204,8 @@ static void replace(model *m, model_handle *handle) {
     end_leases(m, handle, 1);
     tq_queue_release(handle->real);
     *handle = (model_handle){.real = fresh, .stream = source->stream};
-    close_if_finished(m);
+    if (!awaits_restarts(fresh))
+        close_if_finished(m);
 }
 
 static void step(model *m) {
