@@ -230,13 +230,13 @@ tq_status tq_queue_reserve(tq_queue *queue, tq_dtype dtype, int rank, const int6
 tq_status tq_queue_commit(tq_queue *queue, tq_reservation *reservation, double timeout);
 void tq_queue_cancel(tq_queue *queue, tq_reservation *reservation);
 
-/* This producer is done. The last one to finish closes the queue. */
+/* This producer is done, and its puts now fail. The last one to finish closes the queue. */
 tq_status tq_queue_finish(tq_queue *queue);
 /* Ends the stream for everyone: puts fail, and readers drain it and then see the end. */
 tq_status tq_queue_close(tq_queue *queue);
 /* Closes it, and readers get TQ_FAILED with `cause` where they would see the end. */
 tq_status tq_queue_fail(tq_queue *queue, const char *cause);
-/* Starts the next stream, unless another handle has, and moves this handle to it. */
+/* If its stream is closed, moves this handle to the next, and starts that unless another has. */
 tq_status tq_queue_reopen(tq_queue *queue);
 
 typedef struct tq_queue_stats {

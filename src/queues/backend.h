@@ -48,7 +48,7 @@ typedef struct tq_ending {
 } tq_ending;
 
 typedef struct tq_backend {
-    /* Items pass by reference, never as copies, and keep their holds: see tq_hold_in. */
+    /* Its items keep the holds that they were put with: see tq_hold_in. */
     bool carries_holds;
 
     /* -- Handles. Calls in this group never overlap on one handle, `dup` excepted. -- */
@@ -142,7 +142,7 @@ struct tq_queue {
     struct {
         _Alignas(TQ_APART) _Atomic(tq_waker *) waker;
         _Atomic uint64_t progress; /* at the start of the latest wait */
-        _Atomic unsigned brief_sleeps;
+        _Atomic uint64_t misses;   /* spins in a row that failed */
     } sides[2];
 
     _Alignas(TQ_APART) _Atomic size_t references; /* the user's, and those of holds */

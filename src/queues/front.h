@@ -33,6 +33,7 @@ typedef struct tq_patience {
     unsigned flags; /* for the next attempt */
     enum { TQ_NOT_WAITING, TQ_SPINNING, TQ_ARMED, TQ_LAST_TRY } phase;
     uint32_t ticket;
+    uint64_t misses;
     tq_time deadline; /* 0 until the first wait */
     tq_time spin_end;
 } tq_patience;

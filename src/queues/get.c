@@ -66,7 +66,7 @@ static tq_status get_by_lease(tq_queue *queue, tq_item **item, bool *suspect, un
     size_t count;
     TQ_TRY(tq_queue_lease(queue, &lease, 1, &count, flags));
     tq_item *own = tq_item_retain(lease.item);
-    tq_status status = queue->backend->carries_holds ? TQ_OK : tq_item_detach(&own);
+    tq_status status = tq_item_detach(&own);
     if (status == TQ_OK)
         *item = own;
     else

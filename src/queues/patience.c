@@ -1,21 +1,22 @@
 /*
  * How a blocking call waits: it spins on cheap attempts, arms the queue, makes a sure attempt, and
- * sleeps. It gives up only right after a sure attempt.
+ * sleeps. It gives up only right after a sure attempt. What a handle remembers of earlier waits is
+ * only a hint, so threads that share it may overwrite each other's.
  */
 #include "queues/front.h"
-
-#include <sys/sysinfo.h>
 
 /* About what it costs to sleep and be woken. */
 #define SPIN_TIME (7 * TQ_MICROSECOND)
 
 /*
- * Two threads that answer each other can get stuck in turns of sleep, each giving up before the
- * other is awake. So after a few brief sleeps, one spin outlasts a slow wake-up. Only one, since it
- * is wasted if they share a core.
+ * When spins keep failing by a little, either two threads are stuck in turns of sleep, each giving
+ * up before the other is awake, or they share a core. One spin that outlasts a slow wake-up cures
+ * the first. If that fails too, spinning stops, but for such a probe now and then.
  */
-#define LONG_SPIN_TIME (50 * TQ_MICROSECOND)
-#define BRIEF_SLEEPS_PER_LONG_SPIN 8
+#define PROBE_TIME (50 * TQ_MICROSECOND)
+#define MISSES_BEFORE_PROBE 3
+#define MISSES_PER_PROBE 128
+#define LONG_SLEEP (4 * PROBE_TIME) /* the other side had nothing to give, which proves neither */
 
 /*
  * A thread that polls right behind a stream takes each cache line from the other side while that
@@ -25,35 +26,31 @@
 #define STAND_BACK_PER_SLOT 4
 #define LONGEST_STAND_BACK (2 * TQ_MICROSECOND)
 
-/* The machine's cores, not the thread's: one that is pinned has its partner on another. */
-static bool can_spin(void) {
-    static _Atomic int cores;
-    if (cores == 0)
-        cores = get_nprocs();
-    return cores > 1;
+static uint64_t recall(const _Atomic uint64_t *hint) {
+    return atomic_load_explicit(hint, memory_order_relaxed);
+}
+
+/* Returns the old value. */
+static uint64_t remember(_Atomic uint64_t *hint, uint64_t value) {
+    uint64_t old = recall(hint);
+    atomic_store_explicit(hint, value, memory_order_relaxed);
+    return old;
 }
 
 static bool follows_stream(tq_queue *queue, tq_side side) {
-    if (!queue->backend->progress)
-        return false;
-    _Atomic uint64_t *noted = &queue->sides[side].progress;
-    uint64_t before = atomic_load_explicit(noted, memory_order_relaxed);
-    uint64_t progress = queue->backend->progress(queue, side);
-    atomic_store_explicit(noted, progress, memory_order_relaxed);
-    return side == TQ_WRITABLE || progress - before > 1;
+    if (side == TQ_WRITABLE)
+        return true;
+    uint64_t taken = queue->backend->progress ? queue->backend->progress(queue, side) : 0;
+    return taken - remember(&queue->sides[side].progress, taken) > 1;
 }
 
-static tq_time choose_spin_time(tq_queue *queue, tq_side side) {
-    if (queue->sides[side].brief_sleeps < BRIEF_SLEEPS_PER_LONG_SPIN)
-        return SPIN_TIME;
-    queue->sides[side].brief_sleeps = 0;
-    return LONG_SPIN_TIME;
-}
-
-static void start_spinning(tq_patience *patience, tq_time now, tq_time spin_time) {
+static void start_spinning(tq_patience *patience, tq_time now) {
+    uint64_t misses = patience->misses;
     patience->phase = TQ_SPINNING;
     patience->flags = TQ_GLANCE;
-    patience->spin_end = can_spin() ? now + spin_time : now;
+    patience->spin_end = now + (misses < MISSES_BEFORE_PROBE                       ? SPIN_TIME
+                                : misses % MISSES_PER_PROBE == MISSES_BEFORE_PROBE ? PROBE_TIME
+                                                                                   : 0);
 }
 
 static void stand_back(const tq_queue *queue, tq_time now, tq_time limit) {
@@ -65,11 +62,12 @@ static void stand_back(const tq_queue *queue, tq_time now, tq_time limit) {
 static void start_waiting(tq_queue *queue, tq_side side, tq_patience *patience, tq_time due) {
     tq_time now = tq_now();
     if (patience->deadline == 0)
-        patience->deadline =
-            patience->timeout == TQ_FOREVER ? TQ_NEVER : tq_deadline(patience->timeout);
-    start_spinning(patience, now, choose_spin_time(queue, side));
+        patience->deadline = tq_deadline(patience->timeout);
+    /* The count of misses ends here, unless this spin fails too. */
+    patience->misses = remember(&queue->sides[side].misses, 0);
+    start_spinning(patience, now);
     if (follows_stream(queue, side))
-        stand_back(queue, now, TQ_MIN(patience->spin_end, due));
+        stand_back(queue, now, TQ_MIN(patience->deadline, due));
 }
 
 static void spin_or_arm(tq_queue *queue, tq_side side, tq_patience *patience, tq_time due) {
@@ -80,6 +78,7 @@ static void spin_or_arm(tq_queue *queue, tq_side side, tq_patience *patience, tq
     } else if (now >= due) {
         patience->flags = 0;
     } else if (now >= patience->spin_end) {
+        remember(&queue->sides[side].misses, ++patience->misses);
         patience->phase = TQ_ARMED;
         patience->flags = 0;
         patience->ticket = queue->backend->arm(queue, side);
@@ -90,9 +89,11 @@ static tq_status sleep_once(tq_queue *queue, tq_side side, tq_patience *patience
     tq_time until = TQ_MIN(patience->deadline, due);
     tq_status status = queue->backend->sleep(queue, side, patience->ticket, until);
     tq_time now = tq_now();
-    if (now - patience->spin_end < LONG_SPIN_TIME)
-        queue->sides[side].brief_sleeps++;
-    start_spinning(patience, now, SPIN_TIME);
+    if (now - patience->spin_end >= LONG_SLEEP) {
+        patience->misses = 0;
+        remember(&queue->sides[side].misses, 0);
+    }
+    start_spinning(patience, now);
     return status == TQ_TIMEOUT ? TQ_OK : status;
 }
 
