@@ -42,7 +42,7 @@ static inline void free_places(tq_private_handle *handle, size_t count) {
 }
 
 static inline tq_status claim_places(tq_private_handle *handle, size_t count) {
-    if (TQ_LIKELY((handle->spare_places -= count) >= 0))
+    if (TQ_LIKELY(atomic_fetch_sub(&handle->spare_places, count) >= (int64_t)count))
         return TQ_OK;
     pthread_mutex_lock(&handle->queue->lock);
     tq_status status = add_places_locked(handle);
