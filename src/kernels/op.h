@@ -89,8 +89,10 @@ typedef struct tq_op {
     bool elementwise; /* may write over an input that it is also given as another */
     bool random;
     bool blocking;
-    bool items;    /* inputs may be records */
-    bool in_place; /* written as a statement, it sets its first input */
+    bool items;             /* inputs may be records */
+    bool in_place;          /* written as a statement, it sets its first input */
+    unsigned keeps_numbers; /* bit i: a number given for parameter i does not become a tensor */
+    int variant;            /* tells apart rows that share their functions */
 
     /* Optional: checks the bound parameters, and may set `site->attributes` (freed with free). */
     tq_status (*prepare)(tq_site *site);
@@ -115,8 +117,8 @@ struct tq_site {
     const tq_arg *params[TQ_MAX_PARAMS]; /* by position; NULL if left out or none */
     /*
      * A call's inputs, in the order of the parameters: each is a TQ_ARG_NAME, or a TQ_ARG_TENSOR
-     * that the caller passes as it stands. For an op with `items` and for user ops, every literal
-     * in a tensor parameter has become such a tensor; others keep numbers to themselves.
+     * that the caller passes as it stands. Every literal in a tensor parameter has become such a
+     * tensor, but for the numbers that the op keeps to itself.
      */
     const tq_arg *const *inputs;
     size_t input_count, output_count;

@@ -102,15 +102,21 @@ static tq_status add_input(site_block *block, const tq_arg *arg) {
     return TQ_OK;
 }
 
+/* A number has no dtype only beside something that has, so an op of numbers alone gets a tensor. */
+static bool keeps_number(const tq_site *site, const tq_param *param) {
+    const tq_op *op = site->op;
+    bool is_last = param == &op->params[param_count(op) - 1];
+    return (op->keeps_numbers >> (param - op->params) & 1) &&
+           !(op->elementwise && is_last && site->input_count == 0);
+}
+
 static tq_status bind_tensor(site_block *block, const tq_param *param, tq_arg *arg) {
     const tq_op *op = block->site.op;
-    bool takes_any_literal = op->items || tq_is_user_op(op);
     if (tq_is_input(arg))
         return add_input(block, arg);
-    if (tq_is_number(arg) && !takes_any_literal)
+    if (tq_is_number(arg) && keeps_number(&block->site, param))
         return TQ_OK;
-    if (!tq_is_number(arg) && arg->kind != TQ_ARG_LIST &&
-        !(arg->kind == TQ_ARG_TEXT && takes_any_literal))
+    if (!tq_is_number(arg) && arg->kind != TQ_ARG_LIST && !(arg->kind == TQ_ARG_TEXT && op->items))
         return wrong_kind(param, "a tensor or a number", arg);
     tq_tensor *tensor;
     TQ_TRY(tq_literal_tensor(arg, &tensor));

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#define ADDRESS(name) &tq_op_##name,
+#define ADDRESS(name, ...) &tq_op_##name,
 const tq_op *const tq_built_in_ops[] = {TQ_BUILT_IN_OPS(ADDRESS) NULL};
 
 const tq_op *tq_built_in_find(const char *name) {

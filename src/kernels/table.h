@@ -2,16 +2,21 @@
 #pragma once
 
 #include "core/suggest.h"
+#include "kernels/formulas.h"
 #include "kernels/op.h"
 
 /* In the order of docs/ops.md. */
 /* clang-format off */
 #define TQ_BUILT_IN_OPS(OP)                     \
     OP(queue_generator) OP(enqueue) OP(dequeue) \
-    OP(assign)
+    OP(assign) OP(cast) OP(increment) \
+    OP(fill_constant) OP(full) OP(full_) OP(full_like) \
+    OP(zeros) OP(zeros_like) OP(ones) OP(ones_like) OP(rand) \
+    TQ_FORMULAS(OP, TQ_SKIP) \
+    OP(sum) OP(mean)
 /* clang-format on */
 
-#define TQ_DECLARE_OP(name) extern const tq_op tq_op_##name;
+#define TQ_DECLARE_OP(name, ...) extern const tq_op tq_op_##name;
 TQ_BUILT_IN_OPS(TQ_DECLARE_OP)
 
 /* Ends with NULL. */

@@ -112,10 +112,6 @@ static tq_status run_user(tq_call *call) {
     return TQ_OK;
 }
 
-bool tq_is_user_op(const tq_op *op) {
-    return op->run == run_user;
-}
-
 static tq_status prepare_user(tq_site *site) {
     const tq_user_op *given = &user_of(site->op)->given;
     if (site->input_count != given->inputs)
@@ -171,7 +167,7 @@ tq_status tq_op_acquire(const char *name, const tq_op **op) {
 }
 
 void tq_op_release(const tq_op *op) {
-    if (!tq_is_user_op(op))
+    if (op->run != run_user)
         return;
     user_op *user = user_of(op);
     /* Each holder's release pairs with the last one's acquire, so no use outlasts the context. */

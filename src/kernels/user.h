@@ -6,5 +6,3 @@
 /* As tq_op_find, but the op lives until it is released. */
 tq_status tq_op_acquire(const char *name, const tq_op **op);
 void tq_op_release(const tq_op *op);
-
-bool tq_is_user_op(const tq_op *op);

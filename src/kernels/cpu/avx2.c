@@ -1,0 +1,8 @@
+#include "kernels/cpu/loops.h"
+
+#if TQ_HAS_AVX_LOOPS
+#define LOOPS tq_avx2_loops
+#define SET "avx2"
+#define TARGET __attribute__((target("avx2")))
+#include "kernels/cpu/template.h"
+#endif

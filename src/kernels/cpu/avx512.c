@@ -1,0 +1,8 @@
+#include "kernels/cpu/loops.h"
+
+#if TQ_HAS_AVX_LOOPS
+#define LOOPS tq_avx512_loops
+#define SET "avx512"
+#define TARGET __attribute__((target("avx512bw,avx512dq,avx512vl")))
+#include "kernels/cpu/template.h"
+#endif

@@ -1,0 +1,184 @@
+/*
+ * Defines the tq_loops called LOOPS, for the instruction set that SET names and TARGET selects.
+ *
+ * Each loop goes by blocks of a fixed number of lanes, which the compiler turns into whole vectors,
+ * and then by single elements. That compiles several times faster than loops that it must peel and
+ * version, and gives a tiny tensor the shortest path.
+ */
+#include "kernels/cpu/loops.h"
+#include "kernels/elements.h"
+#include "kernels/random.h"
+
+enum {
+    BLOCK_BYTES = 64, /* the widest vector */
+    CHAINS = 4,       /* of blocks that a fold keeps going at once, to hide an addition's latency */
+};
+
+#define EACH_LANE(lanes) _Pragma("omp simd") for (size_t lane = 0; lane < (lanes); lane++)
+
+/* The loop NAME_loop, over the function NAME(a, b) of one element. */
+#define DEFINE_LOOP(name, Out, In, arity)                                                        \
+    TARGET static void name##_loop(void *output, const void *const *inputs, size_t count,        \
+                                   unsigned repeats) {                                           \
+        enum { LANES = BLOCK_BYTES / (sizeof(In) < sizeof(Out) ? sizeof(In) : sizeof(Out)) };    \
+        Out *out = output;                                                                       \
+        const In *a = inputs[0], *b = inputs[(arity)-1];                                         \
+        size_t a_step = (arity) == 1 || !(repeats & 1), b_step = (arity) == 1 || !(repeats & 2); \
+        In copies[LANES];                                                                        \
+        if (count >= LANES && !(a_step && b_step)) {                                             \
+            In repeated = a_step ? *b : *a;                                                      \
+            EACH_LANE(LANES) copies[lane] = repeated;                                            \
+            *(a_step ? &b : &a) = copies;                                                        \
+        }                                                                                        \
+        for (; count >= LANES; count -= LANES) {                                                 \
+            EACH_LANE(LANES) out[lane] = name(a[lane], b[lane]);                                 \
+            out += LANES, a += a_step * LANES, b += b_step * LANES;                              \
+        }                                                                                        \
+        for (; count > 0; count--, a += a_step, b += b_step)                                     \
+            *out++ = name(*a, *b);                                                               \
+    }
+
+/* ---- Formulas ---- */
+
+#define ARITY(name, arity, ...) name##_arity = arity,
+enum { TQ_FORMULAS(ARITY, TQ_SKIP) };
+
+#define SAME_TYPE(type) tq_##type
+#define TEST_TYPE(type) tq_b8
+#define PART_TYPE(type) __typeof__((tq_##type){0}.re)
+#define SAME_DTYPE(dtype) dtype
+#define TEST_DTYPE(dtype) TQ_BOOL
+#define PART_DTYPE(dtype) (dtype - TQ_COMPLEX64 + TQ_FLOAT32)
+
+#define LOAD_TRUTH(a) ((a) != 0)
+#define LOAD_INTEGER(a) (a)
+#define LOAD_FLOAT(a) (a)
+#define LOAD_PAIR(a) (a)
+
+#define DEFINE_FORMULA(type, dtype, form, name, result, expression)               \
+    TQ_ELEMENTAL result##_TYPE(type) name##_##type(tq_##type x, tq_##type y) {    \
+        __attribute__((unused)) tq_##type a = LOAD_##form(x), b = LOAD_##form(y); \
+        return expression;                                                        \
+    }                                                                             \
+    DEFINE_LOOP(name##_##type, result##_TYPE(type), tq_##type, name##_arity)
+#define DEFINE_GROUP(name, group, ...) TQ_##group(DEFINE_FORMULA, name, __VA_ARGS__)
+TQ_FORMULAS(TQ_SKIP, DEFINE_GROUP)
+
+TQ_ELEMENTAL tq_i8 order_mixed(tq_i64 a, tq_i64 b_bits) {
+    tq_u64 b = (tq_u64)b_bits;
+    return (tq_i8)((a < 0) | ((tq_u64)a < b) ? -1 : (tq_u64)a > b);
+}
+DEFINE_LOOP(order_mixed, tq_i8, tq_i64, 2)
+
+/* ---- Folds ---- */
+
+#define DEFINE_FOLD(name, type, dtype)                                                    \
+    TARGET static tq_##type name##_##type##_blocks(const tq_##type *a, size_t blocks) {   \
+        enum { LANES = BLOCK_BYTES / sizeof *a, WIDE = CHAINS * LANES };                  \
+        tq_##type held[WIDE];                                                             \
+        const tq_##type *end = a + blocks * LANES;                                        \
+        if (blocks >= CHAINS) {                                                           \
+            EACH_LANE(WIDE) held[lane] = a[lane];                                         \
+            for (a += WIDE; end - a >= WIDE; a += WIDE)                                   \
+                EACH_LANE(WIDE) held[lane] = name##_##type(held[lane], a[lane]);          \
+            HALVE(name##_##type, WIDE / 2);                                               \
+            HALVE(name##_##type, WIDE / 4);                                               \
+        } else {                                                                          \
+            EACH_LANE(LANES) held[lane] = a[lane];                                        \
+            a += LANES;                                                                   \
+        }                                                                                 \
+        for (; a < end; a += LANES)                                                       \
+            EACH_LANE(LANES) held[lane] = name##_##type(held[lane], a[lane]);             \
+        _Pragma("GCC unroll 8") for (size_t half = LANES / 2; half > 0; half /= 2)        \
+            HALVE(name##_##type, half);                                                   \
+        return held[0];                                                                   \
+    }                                                                                     \
+    TARGET static void name##_##type##_fold(void *output, const void *input, size_t rows, \
+                                            size_t length) {                              \
+        enum { LANES = BLOCK_BYTES / sizeof(tq_##type) };                                 \
+        tq_##type *out = output;                                                          \
+        size_t blocks = length / LANES, whole = blocks * LANES;                           \
+        for (const tq_##type *a = input; rows > 0; rows--, a += length) {                 \
+            tq_##type total = a[whole < length ? whole : 0];                              \
+            for (size_t i = whole + 1; i < length; i++)                                   \
+                total = name##_##type(total, a[i]);                                       \
+            if (blocks > 0) {                                                             \
+                tq_##type most = name##_##type##_blocks(a, blocks);                       \
+                total = whole < length ? name##_##type(most, total) : most;               \
+            }                                                                             \
+            *out++ = total;                                                               \
+        }                                                                                 \
+    }
+#define HALVE(combine, half) EACH_LANE(half) held[lane] = combine(held[lane], held[lane + (half)])
+TQ_FOLDS(DEFINE_FOLD)
+
+/* ---- Casts ---- */
+
+/* X(to..., from...) for each pair. A macro cannot expand within itself, so the inner one waits. */
+#define NOTHING()
+#define RESCAN(...) __VA_ARGS__
+#define DTYPES_AGAIN() TQ_ALL_DTYPES
+#define PAIRS_FROM(type, dtype, form, X) DTYPES_AGAIN NOTHING()()(X, type, dtype, form)
+#define EACH_PAIR(X) RESCAN(TQ_ALL_DTYPES(PAIRS_FROM, X))
+
+#define DEFINE_CAST(to, to_dtype, to_form, from, from_dtype, from_form)   \
+    TQ_ELEMENTAL tq_##to from##_to_##to(tq_##from a, tq_##from unused) {  \
+        (void)unused;                                                     \
+        __auto_type real = TQ_REAL_##from_form(from, a);                  \
+        return TQ_WRITE_##to_form(to, real, TQ_IMAGINARY_##from_form(a)); \
+    }                                                                     \
+    DEFINE_LOOP(from##_to_##to, tq_##to, tq_##from, 1)
+EACH_PAIR(DEFINE_CAST)
+
+/* ---- Fills ---- */
+
+#define DEFINE_FILL(type, ...)                                                        \
+    TARGET static void fill_##type(void *output, const void *element, size_t count) { \
+        enum { LANES = BLOCK_BYTES / sizeof(tq_##type) };                             \
+        tq_##type *out = output, value = *(const tq_##type *)element;                 \
+        for (; count >= LANES; count -= LANES, out += LANES)                          \
+            EACH_LANE(LANES) out[lane] = value;                                       \
+        while (count-- > 0)                                                           \
+            *out++ = value;                                                           \
+    }
+TQ_ALL_DTYPES(DEFINE_FILL, )
+
+/* Whole multiples of 2^-digits, all of which the dtype holds exactly, so none rounds up to 1. */
+#define DEFINE_UNIFORM(type, form, digits, Whole, Real)                                         \
+    TQ_ELEMENTAL tq_##type draw_##type(uint64_t key, size_t index) {                            \
+        Whole whole = (Whole)(tq_random_bits(key, index) >> (64 - (digits)));                   \
+        Real fraction = (Real)whole * (Real)0x1p-##digits;                                      \
+        return TQ_WRITE_##form(type, fraction, 0);                                              \
+    }                                                                                           \
+    TARGET static void uniform_##type(void *output, uint64_t key, size_t first, size_t count) { \
+        enum { LANES = BLOCK_BYTES / sizeof(tq_##type) };                                       \
+        tq_##type *out = output;                                                                \
+        for (; count >= LANES; count -= LANES, out += LANES, first += LANES)                    \
+            EACH_LANE(LANES) out[lane] = draw_##type(key, first + lane);                        \
+        while (count-- > 0)                                                                     \
+            *out++ = draw_##type(key, first++);                                                 \
+    }
+DEFINE_UNIFORM(f16, HALF, 11, int32_t, float)
+DEFINE_UNIFORM(bf16, HALF, 8, int32_t, float)
+DEFINE_UNIFORM(f32, FLOAT, 24, int32_t, float)
+DEFINE_UNIFORM(f64, FLOAT, 53, int64_t, double)
+
+/* ---- The table ---- */
+
+#define FORMULA_ENTRY(type, dtype, form, name, result) \
+    [TQ_FORMULA_##name][dtype] = {name##_##type##_loop, result##_DTYPE(dtype)},
+#define GROUP_ENTRIES(name, group, result, expression) TQ_##group(FORMULA_ENTRY, name, result)
+#define FOLD_ENTRY(name, type, dtype) [TQ_FORMULA_##name][dtype] = name##_##type##_fold,
+#define CAST_ENTRY(to, to_dtype, to_form, from, from_dtype, from_form) \
+    [from_dtype][to_dtype] = from##_to_##to##_loop,
+#define ENTRY(type, dtype, form, prefix) [dtype] = prefix##_##type,
+
+const tq_loops LOOPS = {
+    .name = SET,
+    .formulas = {TQ_FORMULAS(TQ_SKIP, GROUP_ENTRIES)},
+    .folds = {TQ_FOLDS(FOLD_ENTRY)},
+    .casts = {EACH_PAIR(CAST_ENTRY)},
+    .order_mixed = order_mixed_loop,
+    .fills = {TQ_ALL_DTYPES(ENTRY, fill)},
+    .uniforms = {TQ_HALVES(ENTRY, uniform) TQ_FLOATS(ENTRY, uniform)},
+};

@@ -1,0 +1,122 @@
+/*
+ * The one definition of every elementwise op. Its row in the op table, its type rule and its loops
+ * for each instruction set all follow from here.
+ *
+ *   OP(name, operands, rule, summary)
+ *   ON(name, group, result, expression)
+ *
+ * The rule picks the dtype that the operands are brought to (see recipe.c). An ON line gives one
+ * element of the result from `a` and `b`, for a group of dtypes in elements.h; a dtype with no line
+ * is refused. float16 and bfloat16 use the line of float32, and a bool arrives as 0 or 1. The
+ * result has the SAME dtype, is a TEST's bool, or has the dtype of one PART of a complex number.
+ * Helpers come from elements.h. Arithmetic in uint64_t wraps, where signed overflow is undefined.
+ */
+#pragma once
+
+/* clang-format off */
+#define TQ_FORMULAS(OP, ON)                                                                        \
+    OP(add, 2, PROMOTE, "`x + y`. For bools, or.")                                                 \
+    ON(add, BOOLS, SAME, a | b)                                                                    \
+    ON(add, INTEGERS, SAME, (uint64_t)a + b)                                                       \
+    ON(add, FLOATS, SAME, a + b)                                                                   \
+    ON(add, COMPLEXES, SAME, tq_make(a.re + b.re, a.im + b.im))                                    \
+                                                                                                   \
+    OP(subtract, 2, PROMOTE, "`x - y`.")                                                           \
+    ON(subtract, INTEGERS, SAME, (uint64_t)a - b)                                                  \
+    ON(subtract, FLOATS, SAME, a - b)                                                              \
+    ON(subtract, COMPLEXES, SAME, tq_make(a.re - b.re, a.im - b.im))                               \
+                                                                                                   \
+    OP(multiply, 2, PROMOTE, "`x * y`.")                                                           \
+    ON(multiply, BITS, SAME, (uint64_t)a * b)                                                      \
+    ON(multiply, FLOATS, SAME, a * b)                                                              \
+    ON(multiply, COMPLEXES, SAME, tq_make(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re))   \
+                                                                                                   \
+    OP(divide, 2, FRACTION, "`x / y`. Integers give float64.")                                     \
+    ON(divide, FLOATS, SAME, a / b)                                                                \
+    ON(divide, COMPLEXES, SAME, tq_divide(a, b))                                                   \
+                                                                                                   \
+    OP(floor_divide, 2, DIVISION, "`x // y`: the quotient, rounded down.")                         \
+    ON(floor_divide, INTEGERS, SAME, tq_floor_divide(a, b))                                        \
+    ON(floor_divide, FLOATS, SAME, tq_floor_divide(a, b))                                          \
+                                                                                                   \
+    OP(remainder, 2, DIVISION, "`x % y`, which has the sign of `y`.")                              \
+    ON(remainder, INTEGERS, SAME, a - (uint64_t)tq_floor_divide(a, b) * b)                         \
+    ON(remainder, FLOATS, SAME, tq_remainder(a, b))                                                \
+                                                                                                   \
+    OP(neg, 1, PROMOTE, "`-x`.")                                                                   \
+    ON(neg, INTEGERS, SAME, 0 - (uint64_t)a)                                                       \
+    ON(neg, FLOATS, SAME, -a)                                                                      \
+    ON(neg, COMPLEXES, SAME, tq_make(-a.re, -a.im))                                                \
+                                                                                                   \
+    OP(abs, 1, PROMOTE, "The magnitude of `x`, which is real for a complex `x`.")                  \
+    ON(abs, BITS, SAME, a > 0 ? (uint64_t)a : 0 - (uint64_t)a)                                     \
+    ON(abs, FLOATS, SAME, tq_abs(a))                                                               \
+    ON(abs, COMPLEXES, PART, tq_abs(a))                                                            \
+                                                                                                   \
+    OP(maximum, 2, PROMOTE, "The larger of `x` and `y`, or NaN if either is.")                     \
+    ON(maximum, BITS, SAME, a > b ? a : b)                                                         \
+    ON(maximum, FLOATS, SAME, isnan(a) ? a : a > b ? a : b)                                        \
+                                                                                                   \
+    OP(minimum, 2, PROMOTE, "The smaller of `x` and `y`, or NaN if either is.")                    \
+    ON(minimum, BITS, SAME, a < b ? a : b)                                                         \
+    ON(minimum, FLOATS, SAME, isnan(a) ? a : a < b ? a : b)                                        \
+                                                                                                   \
+    OP(equal, 2, COMPARE, "`x == y`.")                                                             \
+    ON(equal, ORDERED, TEST, a == b)                                                               \
+    ON(equal, COMPLEXES, TEST, (a.re == b.re) & (a.im == b.im))                                    \
+                                                                                                   \
+    OP(not_equal, 2, COMPARE, "`x != y`.")                                                         \
+    ON(not_equal, ORDERED, TEST, a != b)                                                           \
+    ON(not_equal, COMPLEXES, TEST, (a.re != b.re) | (a.im != b.im))                                \
+                                                                                                   \
+    OP(less_than, 2, COMPARE, "`x < y`.")                                                          \
+    ON(less_than, ORDERED, TEST, a < b)                                                            \
+                                                                                                   \
+    OP(less_equal, 2, COMPARE, "`x <= y`.")                                                        \
+    ON(less_equal, ORDERED, TEST, a <= b)                                                          \
+                                                                                                   \
+    OP(greater_than, 2, COMPARE, "`x > y`.")                                                       \
+    ON(greater_than, ORDERED, TEST, a > b)                                                         \
+                                                                                                   \
+    OP(greater_equal, 2, COMPARE, "`x >= y`.")                                                     \
+    ON(greater_equal, ORDERED, TEST, a >= b)                                                       \
+                                                                                                   \
+    OP(logical_and, 2, LOGIC, "Whether both `x` and `y` are non-zero.")                            \
+    ON(logical_and, BOOLS, TEST, a & b)                                                            \
+                                                                                                   \
+    OP(logical_or, 2, LOGIC, "Whether `x` or `y` is non-zero.")                                    \
+    ON(logical_or, BOOLS, TEST, a | b)                                                             \
+                                                                                                   \
+    OP(logical_xor, 2, LOGIC, "Whether just one of `x` and `y` is non-zero.")                      \
+    ON(logical_xor, BOOLS, TEST, a ^ b)                                                            \
+                                                                                                   \
+    OP(logical_not, 1, LOGIC, "Whether `x` is zero.")                                              \
+    ON(logical_not, BOOLS, TEST, a ^ 1)                                                            \
+                                                                                                   \
+    OP(bitwise_and, 2, PROMOTE, "`x & y`, for integers and bools.")                                \
+    ON(bitwise_and, BITS, SAME, a & b)                                                             \
+                                                                                                   \
+    OP(bitwise_or, 2, PROMOTE, "`x | y`, for integers and bools.")                                 \
+    ON(bitwise_or, BITS, SAME, a | b)                                                              \
+                                                                                                   \
+    OP(bitwise_xor, 2, PROMOTE, "`x ^ y`, for integers and bools.")                                \
+    ON(bitwise_xor, BITS, SAME, a ^ b)                                                             \
+                                                                                                   \
+    OP(bitwise_not, 1, PROMOTE, "`~x`, for integers and bools.")                                   \
+    ON(bitwise_not, BOOLS, SAME, a ^ 1)                                                            \
+    ON(bitwise_not, INTEGERS, SAME, ~a)
+
+/* The formulas that reductions fold with, on each type that they accumulate in. */
+#define TQ_FOLDS(FOLD)                                                                             \
+    FOLD(add, i64, TQ_INT64) FOLD(add, u64, TQ_UINT64)                                             \
+    FOLD(add, f32, TQ_FLOAT32) FOLD(add, f64, TQ_FLOAT64)                                          \
+    FOLD(add, c64, TQ_COMPLEX64) FOLD(add, c128, TQ_COMPLEX128)
+/* clang-format on */
+
+/* For the half of TQ_FORMULAS that a reader does not want. */
+#define TQ_SKIP(...)
+
+#define TQ_MAX_ARITY 2
+
+#define TQ_NUMBER_FORMULA(name, ...) TQ_FORMULA_##name,
+typedef enum tq_formula { TQ_FORMULAS(TQ_NUMBER_FORMULA, TQ_SKIP) TQ_FORMULA_COUNT } tq_formula;
