@@ -133,6 +133,14 @@ static void dawdle(uint64_t *seed, tq_time longest) {
         continue;
 }
 
+/* Stores that miss every cache hold back those behind them, which widens a missing fence's gap. */
+static tq_status put_behind_slow_stores(tq_queue *queue, tq_item *item, uint64_t *seed) {
+    static _Atomic char cold[16 << 20];
+    for (int i = 0; i < 8; i++)
+        atomic_store_explicit(&cold[next_random(seed) % sizeof cold], 1, memory_order_relaxed);
+    return put_item(queue, item, TQ_FOREVER);
+}
+
 static tq_queue *answers;
 
 /* The pauses straddle the end of the spin, so that puts land just as the reader falls asleep. */
@@ -143,7 +151,7 @@ static tq_status echo(tq_queue *questions) {
     for (tq_item *item;;) {
         TQ_TRY(tq_queue_get(questions, &item, TQ_FOREVER));
         dawdle(&seed, SPIN_AND_MORE);
-        TQ_TRY(put_item(answers, item, TQ_FOREVER));
+        TQ_TRY(put_behind_slow_stores(answers, item, &seed));
     }
 }
 
@@ -171,7 +179,7 @@ static tq_status put_until_closed(tq_queue *queue) {
     uint64_t seed = 3;
     for (int64_t id = 0;; id++) {
         dawdle(&seed, 300);
-        TQ_TRY(put_item(queue, new_item(id, 1), TQ_FOREVER));
+        TQ_TRY(put_behind_slow_stores(queue, new_item(id, 1), &seed));
     }
 }
 
@@ -184,7 +192,7 @@ TEST(a_watch_set_during_a_put_is_not_lost) {
     uint64_t seed = 4;
     tq_time end = tq_deadline(RACE_SECONDS);
     for (int64_t id = 0; tq_now() < end;) {
-        dawdle(&seed, 300);
+        dawdle(&seed, 1000);
         watch_with(reader, TQ_READABLE, &bell);
         tq_lease lease;
         tq_status status =
