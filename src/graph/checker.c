@@ -187,3 +187,20 @@ tq_status tq_check_condition(const tq_type *type) {
                            tq_shape_text(type->rank, type->shape, true).text);
     return TQ_OK;
 }
+
+tq_status tq_check_fed(const char *name, const tq_type *declared, const tq_tensor *value) {
+    if (declared->dtype == TQ_ANY_DTYPE && declared->rank < 0)
+        return TQ_OK;
+    if (value->kind == TQ_KIND_RECORD)
+        return tq_fail(TQ_INVALID, "'%s' is a tensor, but was fed an item of several leaves", name);
+    if (declared->dtype != TQ_ANY_DTYPE && declared->dtype != value->dtype)
+        return tq_fail(TQ_INVALID, "'%s' is %s, but was fed %s", name,
+                       tq_dtype_name(declared->dtype), tq_dtype_name(value->dtype));
+    bool fits = declared->rank < 0 || declared->rank == value->rank;
+    for (int axis = 0; fits && axis < declared->rank; axis++)
+        fits = declared->shape[axis] < 0 || declared->shape[axis] == value->shape[axis];
+    return fits ? TQ_OK
+                : tq_fail(TQ_INVALID, "'%s' has shape %s, but was fed %s", name,
+                          tq_shape_text(declared->rank, declared->shape, true).text,
+                          tq_shape_text(value->rank, value->shape, false).text);
+}

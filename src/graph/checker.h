@@ -43,3 +43,6 @@ void tq_checker_close_choice(tq_checker *checker, tq_choice_kind kind);
 
 /* Fails unless a value of this type may be a one-element bool. */
 tq_status tq_check_condition(const tq_type *type);
+
+/* Fails unless `value` has the type that the variable `name` was declared with. */
+tq_status tq_check_fed(const char *name, const tq_type *declared, const tq_tensor *value);

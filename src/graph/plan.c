@@ -7,8 +7,10 @@
 #include <string.h>
 
 static void free_plan(tq_plan *plan) {
-    TQ_EACH (node, plan->nodes)
+    TQ_EACH (node, plan->nodes) {
         free(node->operands);
+        free(node->fields);
+    }
     if (plan->feed_site)
         tq_site_free(plan->feed_site);
     if (plan->fetch_site)

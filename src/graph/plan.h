@@ -36,6 +36,7 @@ typedef struct tq_node {
     uint64_t movable;     /* bit i: no later node needs input i */
     tq_operand *operands; /* inputs, then outputs */
     const tq_site *site;
+    const char **fields;           /* of TAKE and PUT, if they name any */
     const tq_statement *statement; /* NULL for the nodes of feeds and fetches */
 } tq_node;
 
@@ -77,7 +78,7 @@ typedef struct tq_plan {
     tq_operand *operand_of;          /* by variable */
     tq_site *feed_site, *fetch_site;
     uint32_t slot_count, log_room;
-    bool has_input, has_effect_op, has_blocking_effect, is_random;
+    bool has_input, has_source, has_effect_op, has_blocking_effect, is_random;
 } tq_plan;
 
 /* The plan for these ports, borrowed from the program until that changes. Any thread may call. */

@@ -32,6 +32,18 @@ tq_time tq_deadline(double timeout) {
     return timeout > 1e9 ? TQ_NEVER : tq_now() + (tq_time)(timeout * 1e9);
 }
 
+static tq_status check_if_due(tq_time now) {
+    if (!check.interrupted || now < check.due)
+        return TQ_OK;
+    check.due = now + CHECK_INTERVAL;
+    return check.interrupted(check.context) ? tq_fail_static(TQ_INTERRUPTED, "interrupted") : TQ_OK;
+}
+
+tq_status tq_check_wait(tq_time deadline) {
+    tq_time now = tq_now();
+    return now >= deadline ? tq_fail_static(TQ_TIMEOUT, "timed out") : check_if_due(now);
+}
+
 static int futex_op(int op, tq_reach reach) {
     return reach == TQ_THIS_PROCESS ? op | FUTEX_PRIVATE_FLAG : op;
 }
@@ -46,12 +58,7 @@ int tq_nap_on(_Atomic uint32_t *word, uint32_t expected, tq_time deadline, tq_re
 tq_status tq_sleep_on(_Atomic uint32_t *word, uint32_t expected, tq_time deadline, tq_reach reach) {
     tq_time until = deadline;
     if (check.interrupted) {
-        tq_time now = tq_now();
-        if (now >= check.due) {
-            check.due = now + CHECK_INTERVAL;
-            if (check.interrupted(check.context))
-                return tq_fail_static(TQ_INTERRUPTED, "interrupted");
-        }
+        TQ_TRY(check_if_due(tq_now()));
         until = TQ_MIN(deadline, check.due);
     }
     int code = tq_nap_on(word, expected, until, reach);

@@ -29,6 +29,10 @@ tq_status tq_sleep_on(_Atomic uint32_t *word, uint32_t expected, tq_time deadlin
 /* The same with no tq_on_wait check, for brief waits that nothing may cut short. Gives errno. */
 int tq_nap_on(_Atomic uint32_t *word, uint32_t expected, tq_time deadline, tq_reach reach);
 
+/* The failures of tq_sleep_on, for a wait that is kept too busy to sleep. */
+tq_status tq_check_wait(tq_time deadline);
+
+
 /* Wakes every thread that sleeps on `word`. */
 void tq_wake_sleepers(_Atomic uint32_t *word, tq_reach reach);
 

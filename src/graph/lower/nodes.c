@@ -63,6 +63,18 @@ static tq_status find_port(emitter *emit, tq_port port, uint32_t *index) {
     return port.queue ? tq_names_add(names, port.queue, *index) : TQ_OK;
 }
 
+static tq_status name_fields(tq_node *node) {
+    const tq_arg *fields =
+        node->site->params[node->kind == TQ_NODE_PUT ? TQ_ENQUEUE_FIELDS : (int)TQ_DEQUEUE_FIELDS];
+    if (!fields)
+        return TQ_OK;
+    if (!(node->fields = calloc(fields->as.list.count, sizeof *node->fields)))
+        return tq_no_memory();
+    for (size_t i = 0; i < fields->as.list.count; i++)
+        node->fields[i] = fields->as.list.items[i].as.text;
+    return TQ_OK;
+}
+
 static tq_status add_site(emitter *emit, const tq_site *site, const tq_statement *statement,
                           const uint32_t *variables) {
     static const tq_node_kind kinds[] = {
@@ -88,9 +100,13 @@ static tq_status add_site(emitter *emit, const tq_site *site, const tq_statement
         node.target = (uint32_t)plan->stateful.count;
     }
     plan->has_input |= node.kind == TQ_NODE_TAKE || node.kind == TQ_NODE_SOURCE;
+    plan->has_source |= node.kind == TQ_NODE_SOURCE;
     plan->has_effect_op |= node.kind == TQ_NODE_EFFECT;
     plan->has_blocking_effect |= node.kind == TQ_NODE_EFFECT && op->blocking;
-    return add(emit, node, variables);
+    TQ_TRY(add(emit, node, variables));
+    return node.kind == TQ_NODE_PUT || node.kind == TQ_NODE_TAKE
+               ? name_fields(&plan->nodes.items[here(emit) - 1])
+               : TQ_OK;
 }
 
 static tq_status add_end(emitter *emit, const tq_statement *end) {

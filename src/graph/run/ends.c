@@ -1,0 +1,171 @@
+/* Law 7: how the end of one program, or a stop, reaches the others. */
+#include "graph/run/run.h"
+
+#include <stdlib.h>
+
+/* ---- Downstream: a producer is done ---- */
+
+static bool finishes(const tq_channel *channel) {
+    return !channel->name || (channel->declaration && !channel->declaration->stays_open);
+}
+
+bool tq_channel_drains(const tq_channel *channel) {
+    return channel->is_inner && finishes(channel) && channel->feeders.count > 0;
+}
+
+tq_status tq_flow_leave_outputs(tq_flow *flow, const char *cause) {
+    bool natural = !flow->run->is_stopping && !flow->is_abandoned;
+    tq_status result = TQ_OK;
+    for (const tq_outlet *outlet = flow->outlets; outlet < flow->outlets + flow->plan->ports.count;
+         outlet++) {
+        const tq_channel *channel = outlet->channel;
+        tq_status status = TQ_OK;
+        if (channel && cause)
+            status = channel->is_private ? tq_queue_fail(outlet->queue, cause) : TQ_OK;
+        else if (channel && finishes(channel) && (natural || channel->is_private))
+            status = tq_queue_finish(outlet->queue);
+        result = status == TQ_OK ? result : status;
+    }
+    return result;
+}
+
+/* ---- Upstream: a queue has lost its readers. All under the run's lock. ---- */
+
+/* A queue that only its feeder reads is that program's own state, and no output. */
+static bool is_output_of(const tq_channel *channel, const tq_flow *feeder) {
+    return !(channel->is_inner && channel->readers.count == 1 &&
+             channel->readers.items[0] == feeder);
+}
+
+/*
+ * What waits on this queue will be dropped, and so settled. The same must hold for the queues that
+ * its readers fed, or items from before those would go back as if they had never been processed.
+ */
+static void discard(tq_channel *first) {
+    first->discards = true;
+    first->next_to_discard = NULL;
+    for (tq_channel *channel = first, *last = first; channel; channel = channel->next_to_discard) {
+        tq_queue_discard(channel->queue);
+        TQ_EACH (reader, channel->readers) {
+            for (size_t port = 0; port < (*reader)->plan->ports.count; port++) {
+                tq_channel *fed = (*reader)->outlets[port].channel;
+                if (fed && fed->is_inner && fed->readers_left == 0 && !fed->discards) {
+                    fed->discards = true;
+                    fed->next_to_discard = NULL;
+                    last = last->next_to_discard = fed;
+                }
+            }
+        }
+    }
+}
+
+static void lose_readers(tq_run *run, tq_channel *channel) {
+    /* After a failure or a stop, dropping would lose items that can still go back. */
+    if (run->is_stopping) {
+        channel->is_deserted = true;
+        tq_queue_close(channel->queue);
+        return;
+    }
+    bool is_still_fed = false;
+    TQ_EACH (feeder, channel->feeders) {
+        if (!is_output_of(channel, *feeder))
+            continue;
+        if (--(*feeder)->outputs_left > 0)
+            is_still_fed = true;
+        else if (!(*feeder)->is_closing)
+            tq_flow_abandon(*feeder);
+    }
+    if (is_still_fed)
+        discard(channel);
+}
+
+void tq_flow_leave_inputs(tq_flow *flow) {
+    for (size_t port = 0; port < flow->plan->ports.count; port++) {
+        tq_channel *channel = flow->intakes[port].channel;
+        if (channel && --channel->readers_left == 0 && channel->is_inner)
+            lose_readers(flow->run, channel);
+    }
+}
+
+void tq_channels_count_outputs(tq_run *run) {
+    for (size_t i = 0; i < run->flow_count; i++)
+        run->flows[i].outputs_left = run->flows[i].plan->has_effect_op;
+    for (tq_channel *channel = run->channels;
+         channel && channel < run->channels + run->channel_count; channel++)
+        TQ_EACH (feeder, channel->feeders)
+            (*feeder)->outputs_left += is_output_of(channel, *feeder);
+    /* Nobody will ever read these. A program that feeds nothing else still runs as it was told to.
+     */
+    for (tq_channel *channel = run->channels;
+         channel && channel < run->channels + run->channel_count; channel++) {
+        if (!channel->is_inner || channel->readers.count > 0)
+            continue;
+        discard(channel);
+        TQ_EACH (feeder, channel->feeders)
+            if (--(*feeder)->outputs_left == 0 && (*feeder)->end == TQ_ENDLESS)
+                (*feeder)->end = 0;
+    }
+}
+
+/* ---- A stop: which programs halt, and which drain what those have sent ---- */
+
+/* The channel by which other programs of the run feed this port, if any do. */
+static const tq_channel *feeding(const tq_flow *flow, size_t port) {
+    const tq_channel *channel = flow->intakes[port].channel;
+    if (!channel || channel->feeders.count == 0 ||
+        (channel->feeders.count == 1 && channel->feeders.items[0] == flow))
+        return NULL;
+    return channel;
+}
+
+bool tq_flow_is_fed(const tq_flow *flow) {
+    for (size_t port = 0; port < flow->plan->ports.count; port++)
+        if (feeding(flow, port))
+            return true;
+    return false;
+}
+
+/* Marks `start` and all that it feeds, however indirectly, as sure to come to an end. */
+static void mark_ending(tq_flow *start) {
+    start->will_end = true;
+    start->next_to_visit = NULL;
+    for (tq_flow *flow = start, *last = start; flow; flow = flow->next_to_visit) {
+        for (size_t port = 0; port < flow->plan->ports.count; port++) {
+            tq_channel *channel = flow->outlets[port].channel;
+            if (!channel || !tq_channel_drains(channel) ||
+                ++channel->ending_feeders < channel->feeders.count)
+                continue;
+            TQ_EACH (reader, channel->readers) {
+                if (!(*reader)->will_end) {
+                    (*reader)->will_end = true;
+                    (*reader)->next_to_visit = NULL;
+                    last = last->next_to_visit = *reader;
+                }
+            }
+        }
+    }
+}
+
+/* How good a place the flow is to halt: 0 if nothing drains into it, 1 if it has an input of its
+ * own. */
+static int rank_as_origin(const tq_flow *flow) {
+    bool drains = false, has_own_input = flow->plan->has_source;
+    for (size_t port = 0; port < flow->plan->ports.count; port++) {
+        const tq_channel *channel = flow->intakes[port].channel;
+        drains |= feeding(flow, port) && tq_channel_drains(channel);
+        has_own_input |= channel && !tq_channel_drains(channel);
+    }
+    return !drains ? 0 : has_own_input ? 1 : 2;
+}
+
+/* Programs that feed each other in a cycle would never end, so one of them halts too. */
+void tq_halt_inputs(tq_run *run) {
+    for (int rank = 0; rank <= 2; rank++) {
+        for (tq_flow *flow = run->flows; flow < run->flows + run->flow_count; flow++) {
+            if (!flow->will_end && rank_as_origin(flow) == rank) {
+                flow->is_halted = true;
+                mark_ending(flow);
+            }
+        }
+    }
+}

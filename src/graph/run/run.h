@@ -1,0 +1,364 @@
+/*
+ * A run, and the flow of each of its programs.
+ *
+ * A flow works as a processor does. Each step under way has a frame, in a ring. The frames pass the
+ * actors in order; an actor may work on step s once the one before it has passed s. Effects are
+ * only logged in the frame. Behind the last actor the retirer carries them out, step by step, then
+ * commits the step's variables, settles what it took, and frees the frame for a later step.
+ *
+ *     retired <= last actor's passed <= ... <= first actor's passed <= retired + window
+ *
+ * A frame belongs to whoever these cursors say. Each is stored with release by the task that moves
+ * it, and loaded with acquire by the next, which is all that orders the frame's contents.
+ *
+ * A step that fails, or finds an input ended, is marked so and lowers `end`. It still travels to
+ * the retirer, which does the effects before that point and closes the flow (closing.c). Later
+ * steps have had no effect, and their takes go back.
+ */
+#pragma once
+
+#include "graph/plan.h"
+#include "graph/scope.h"
+#include "queues/queue.h"
+#include "sched/sched.h"
+
+typedef struct tq_flow tq_flow;
+typedef struct tq_actor tq_actor;
+typedef struct tq_lane tq_lane;
+
+/* A queue, as the programs of a run share it. */
+typedef struct tq_channel {
+    const char *name;
+    const tq_queue_declaration *declaration; /* NULL if the pipeline has none */
+    tq_queue *queue;
+    bool is_private;
+    bool is_inner; /* private, and nobody outside the run can reach it */
+    bool is_tap;
+    TQ_ARRAY(tq_flow *) readers, feeders;
+    /* Under the run's lock. */
+    size_t readers_left, ending_feeders;
+    bool discards;
+    struct tq_channel *next_to_discard;
+    atomic_bool is_deserted; /* closed by the run, for want of readers: a failed put is no error */
+} tq_channel;
+
+/* The leases of one take. */
+typedef struct tq_taking {
+    struct tq_taking *next;
+    struct tq_intake *intake;
+    tq_hold *hold; /* stands for this and the step's earlier takings; may be NULL */
+    size_t count;
+    tq_size_class size_class;
+    tq_lease leases[];
+} tq_taking;
+
+/* A program's handle on a channel, and if it reads, the take in progress. */
+typedef struct tq_intake {
+    _Alignas(TQ_APART) tq_queue *queue;
+    tq_channel *channel;
+    bool is_sole_reader; /* of an inner channel, so an item never needs to go back */
+    tq_taking *taking;
+    tq_gathering gathering;
+    tq_timer timer;
+    uint64_t last_step;    /* that took something, plus one */
+    tq_time suspect_until; /* 0 unless it may hold an item that has failed before */
+} tq_intake;
+
+typedef struct tq_outlet {
+    tq_queue *queue;
+    tq_channel *channel;
+} tq_outlet;
+
+/* A frame's log is a node, then its inputs, then the next node. */
+typedef union tq_word {
+    const tq_node *node;
+    tq_tensor *value;
+} tq_word;
+
+#define TQ_STEP_CUT_SHORT UINT32_MAX
+
+typedef struct tq_frame {
+    uint32_t next_node; /* or TQ_STEP_CUT_SHORT */
+    uint32_t logged;    /* words */
+    uint32_t draws;     /* of random numbers */
+    bool has_input;
+    tq_taking *takings; /* newest first */
+    /* Set, with release, by a lane that lends the unfinished frame to the retirer, to have its log
+     * carried out. Cleared, with release, to return it. */
+    _Atomic(tq_lane *) lender;
+    tq_tensor *slots[]; /* and then the log */
+} tq_frame;
+
+/* An entry in the list of those who wait for a step to retire. */
+typedef struct tq_bystander {
+    struct tq_bystander *next;
+    atomic_bool is_listed;
+    tq_waker *waker;
+} tq_bystander;
+
+/* A task that fires an actor's nodes for the steps from `next` up to `end`. */
+struct tq_lane {
+    _Alignas(TQ_APART) tq_task task;
+    tq_actor *actor;
+    uint64_t next, end;
+    uint64_t retired;                /* as last seen */
+    uint32_t quota;                  /* steps that take about one time slice */
+    uint32_t untimed;                /* runs since the clock was read */
+    uint32_t turns;                  /* of loops, left to this run */
+    _Atomic size_t weight;           /* the largest result of its last run, in bytes */
+    size_t heaviest;                 /* likewise, in this run */
+    _Atomic(tq_channel *) waits_for; /* the oldest step waits here with no time limit */
+    atomic_bool has_left;            /* it has seen the flow closing */
+    bool has_lent;                   /* the frame of step `next` */
+    bool misread;                    /* an item that it took did not fit the dequeue */
+    tq_bystander bystander;
+    /* With several lanes, under the actor's lock. */
+    uint64_t unfinished;
+    bool is_idle;
+    tq_lane *next_idle;
+};
+
+struct tq_actor {
+    _Alignas(TQ_APART) _Atomic uint64_t passed;
+    /* With several lanes. */
+    uint64_t claimed;
+    tq_lane *idle;
+    pthread_mutex_t lock;
+
+    _Alignas(TQ_APART) tq_flow *flow;
+    tq_stage stage;
+    tq_actor *before, *after; /* NULL at either end */
+    tq_lane *lanes;
+    unsigned lane_count;
+    tq_waker waker; /* offers work to an idle lane */
+    tq_bystander bystander;
+};
+
+typedef struct tq_variable_state {
+    tq_claim claim;
+    tq_tensor *committed;                     /* the retirer's: as of the last complete step */
+    _Alignas(TQ_CACHE_LINE) tq_tensor *ahead; /* its actor's: as of the last step to pass */
+} tq_variable_state;
+
+typedef enum tq_phase { TQ_RETIRING, TQ_FLUSHING, TQ_QUIETING, TQ_CLOSED_DOWN } tq_phase;
+
+typedef struct tq_retirer {
+    tq_task task;
+    tq_phase phase;
+    uint32_t log_done; /* words of the oldest step's log */
+    tq_item *outgoing; /* what the put at `log_done` is sending */
+    size_t rows_sent;  /* of it, with split=true */
+    _Atomic(tq_channel *) waits_for;
+    /* Ops that buffer: what they have accepted since the last flush keeps its takes open. */
+    bool is_dirty, is_flushing;
+    tq_time flush_due;
+    tq_timer flush_timer;
+    tq_taking *unflushed, **unflushed_end;
+    uint64_t period_start_step;
+    tq_time period_start, reweigh_due;
+    /* Why the flow closes. */
+    bool has_failed, is_blamed;
+} tq_retirer;
+
+/* The earliest step that was cut short, and why. */
+typedef struct tq_cut {
+    uint64_t step;
+    tq_status status;
+    bool blames; /* the step's items may be the cause */
+    char *message;
+} tq_cut;
+
+struct tq_flow {
+    /* Fixed once the run starts. */
+    tq_run *run;
+    const tq_plan *plan;
+    void *block; /* that the arrays below lie in */
+    tq_size_class block_class;
+    char *frames;
+    size_t frame_size;
+    uint64_t frame_mask;
+    tq_tensor **constants;
+    tq_variable_state *variables; /* by cell */
+    size_t claimed_count;
+    void **op_states; /* by tq_node.target, from 1 */
+    size_t opened_count;
+    tq_intake *intakes; /* both by port */
+    tq_outlet *outlets;
+    tq_actor *actors;
+    tq_lane *lanes;
+    size_t lane_count;
+    uint64_t random_key;
+    uint32_t overlap;  /* steps that it takes to keep every lane busy */
+    bool passes_holds; /* it feeds a private queue */
+
+    /* Seldom written. */
+    _Alignas(TQ_APART) _Atomic uint64_t end; /* the first step that will not run */
+    _Atomic size_t weight;                   /* the largest result lately, in bytes */
+    _Atomic uint32_t pace;                   /* steps that retire in a few milliseconds */
+    atomic_bool is_halted;                   /* by a stop: it starts no more steps */
+    atomic_bool is_abandoned, is_closing, has_closed;
+
+    _Alignas(TQ_APART) _Atomic uint64_t retired;
+    _Atomic(tq_bystander *) bystanders;
+
+    _Alignas(TQ_APART) tq_retirer retirer;
+    /* Under the run's lock. */
+    tq_cut cut;
+    size_t outputs_left; /* that still have a reader */
+    bool will_end;       /* after a stop */
+    tq_flow *next_to_visit;
+};
+
+struct tq_run {
+    void *block; /* that the run lies in */
+    tq_size_class block_class;
+    tq_pipeline *pipeline;
+    tq_scope *scope;
+    tq_sched *sched;
+    unsigned workers; /* 0 for a single step */
+    tq_op_context op_context;
+    tq_channel *channels;
+    size_t channel_count, flow_count;
+    tq_tensor **fetched; /* a single step's */
+    atomic_bool is_stopping;
+    _Atomic uint32_t is_over; /* sleepers wait on it */
+
+    tq_task watchdog;
+    tq_timer watchdog_timer;
+    atomic_bool is_watched;
+
+    pthread_mutex_t lock; /* guards the next four, and what is marked so above */
+    size_t flows_left;
+    unsigned stops;
+    tq_status status;
+    char message[TQ_MESSAGE_SIZE]; /* this and the flows are not zeroed */
+    tq_flow flows[];
+};
+
+static inline tq_frame *tq_frame_of(const tq_flow *flow, uint64_t step) {
+    return (tq_frame *)(flow->frames + (step & flow->frame_mask) * flow->frame_size);
+}
+
+static inline tq_word *tq_log_of(const tq_flow *flow, tq_frame *frame) {
+    return (tq_word *)(frame->slots + flow->plan->slot_count);
+}
+
+static inline tq_tensor *tq_value_of(const tq_flow *flow, const tq_frame *frame,
+                                     tq_operand operand) {
+    return TQ_LIKELY(operand >= 0) ? frame->slots[operand] : flow->constants[~operand];
+}
+
+/* The bytes that a value keeps in use. */
+static inline size_t tq_weight_of(tq_tensor *value) {
+    return TQ_LIKELY(value->kind != TQ_KIND_RECORD) ? tq_bytes_of(value)
+                                                    : tq_item_bytes(tq_item_of(value));
+}
+
+/* Takes `value`. */
+static inline void tq_set_slot(tq_frame *frame, tq_operand slot, tq_tensor *value) {
+    tq_tensor *old = frame->slots[slot];
+    frame->slots[slot] = value;
+    if (old)
+        tq_drop(old);
+}
+
+#define TQ_LOAD(atomic) atomic_load_explicit(&(atomic), memory_order_relaxed)
+#define TQ_STORE(atomic, value) atomic_store_explicit(&(atomic), value, memory_order_relaxed)
+
+/* ---- flow.c: setting up and taking down ---- */
+
+/* Makes the frames and the actors. */
+tq_status tq_flow_build(tq_flow *flow, tq_run *run, const tq_plan *plan);
+/* Opens and begins the ops that have state. */
+tq_status tq_flow_open_ops(tq_flow *flow);
+tq_status tq_flow_begin_ops(tq_flow *flow);
+/* Lets go of all that the flow holds outside itself. No lane may be at work. */
+void tq_flow_let_go(tq_flow *flow);
+void tq_flow_free(tq_flow *flow);
+
+/* ---- prelude.c: what a program does before its first step ---- */
+
+tq_status tq_flow_claim_variables(tq_flow *flow);
+tq_status tq_flow_make_queues(tq_flow *flow);
+
+/* ---- channels.c and ends.c: the run's queues, and how ends travel along them ---- */
+
+tq_status tq_channels_open(tq_run *run, const tq_run_options *options);
+void tq_channels_close(tq_run *run);
+void tq_channels_free(tq_run *run);
+/* Whether another program of the run feeds this one. */
+bool tq_flow_is_fed(const tq_flow *flow);
+/* Whether a stop brings the channel to its end, so that its readers can wait for that. */
+bool tq_channel_drains(const tq_channel *channel);
+/* Before the launch. */
+void tq_channels_count_outputs(tq_run *run);
+/* `cause` is NULL unless the flow has failed. */
+tq_status tq_flow_leave_outputs(tq_flow *flow, const char *cause);
+/* These two under the run's lock. */
+void tq_flow_leave_inputs(tq_flow *flow);
+void tq_halt_inputs(tq_run *run);
+
+/* ---- actor.c: which steps a lane works on, and when ---- */
+
+void tq_actor_init(tq_actor *actor, tq_flow *flow, size_t index, tq_lane *lanes,
+                   unsigned lane_count);
+void tq_actor_offer(tq_actor *actor, void (*wake)(tq_task *task));
+
+/* ---- window.c: how far steps may run ahead ---- */
+
+uint64_t tq_flow_window(const tq_flow *flow);
+/* How many steps a lane should take on at once. */
+uint64_t tq_lane_stride(const tq_lane *lane, uint64_t window);
+void tq_lane_note_time(tq_lane *lane, uint64_t steps, tq_time elapsed);
+void tq_lane_note_weight(tq_lane *lane);
+void tq_flow_note_retired(tq_flow *flow, uint64_t retired);
+/* Fires the bystander's waker once more than `retired` steps have retired. */
+void tq_await_retirement(tq_flow *flow, tq_bystander *bystander, uint64_t retired);
+
+/* ---- fire.c: the nodes ---- */
+
+/* Fires the lane's steps up to `limit`. False if the one at `lane->next` waits for a waker. */
+bool tq_lane_fire(tq_lane *lane, uint64_t limit);
+/* A node returns this to have the retirer carry out the step's log so far, and then be fired again.
+ */
+static inline tq_status tq_lane_lend(tq_lane *lane) {
+    lane->has_lent = true;
+    return TQ_PENDING;
+}
+/* Puts the node's op and position before the current message. */
+tq_status tq_fail_in_node(tq_status status, const tq_flow *flow, const tq_node *node);
+
+/* ---- take.c: dequeue, and what becomes of its leases (laws 3 and 4) ---- */
+
+tq_status tq_lane_take(tq_lane *lane, tq_frame *frame, const tq_node *node);
+/* Ends a list of takings, oldest first. */
+void tq_takings_end(tq_taking *takings, tq_outcome outcome);
+/* Removes the frame's takings, and returns them oldest first. */
+tq_taking *tq_frame_takings(tq_frame *frame);
+
+/* ---- effects.c ---- */
+
+/* Carries out the oldest step's log, and empties it. After TQ_PENDING it goes on where it was. */
+tq_status tq_retire_log(tq_flow *flow, tq_frame *frame, uint64_t step);
+/* TQ_OK once the ops have flushed, and the takes that waited for that are settled. */
+tq_status tq_retire_flush(tq_flow *flow);
+void tq_retire_unflushed(tq_flow *flow, tq_outcome outcome);
+
+/* ---- retire.c and closing.c ---- */
+
+void tq_retirer_init(tq_flow *flow);
+/* Marks a step as the last, with the current message unless `status` is TQ_END. Any thread. */
+void tq_flow_cut(tq_flow *flow, uint64_t step, tq_status status, bool blames);
+/* Under the run's lock: ends the flow now, and drops the steps under way. */
+void tq_flow_abandon(tq_flow *flow);
+/* Takes the closing as far as it can go for now. */
+void tq_flow_close(tq_flow *flow);
+
+/* ---- run.c and watchdog.c ---- */
+
+/* Under the run's lock: keeps the first failure, and halts the inputs. */
+void tq_run_fail(tq_run *run, tq_status status, const char *message);
+void tq_run_flow_has_closed(tq_flow *flow);
+void tq_watchdog_init(tq_run *run);
+/* Call before waiting for an inner channel. */
+tq_status tq_watchdog_start(tq_run *run);

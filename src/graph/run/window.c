@@ -1,0 +1,115 @@
+/*
+ * Running ahead is bounded three ways: by the ring of frames; by bytes, so that memory stays flat
+ * and tensors stay in the cache; and by time, so that a stop drains quickly and a slow program
+ * hoards no items. The figures are hints, read and written with no ordering.
+ */
+#include "graph/run/run.h"
+
+enum {
+    /* What one run of a lane touches should fit the first-level cache. */
+    STRIDE_BYTES = 32 << 10,
+    /* And a worker's share of the steps under way, the second-level cache. */
+    WINDOW_BYTES = 256 << 10,
+    /* Past this, steps overlap less rather than use more memory. */
+    OVERLAP_BYTES = 1 << 30,
+    /* By here, the cost of a hand-over is lost in the work. */
+    LONGEST_STRIDE = 256,
+};
+
+/* Long beside a hand-over, and short beside any latency that a user would notice. */
+#define TIME_SLICE (50 * TQ_MICROSECOND)
+/* The window holds about this much work, within a factor of two. */
+#define PERIOD (20 * TQ_MILLISECOND)
+
+static uint64_t steps_within(size_t bytes, const tq_flow *flow) {
+    return bytes / (TQ_LOAD(flow->weight) + 1);
+}
+
+uint64_t tq_flow_window(const tq_flow *flow) {
+    uint64_t window =
+        TQ_MIN(TQ_LOAD(flow->pace), steps_within((size_t)WINDOW_BYTES * flow->overlap / 2, flow));
+    if (window < flow->overlap)
+        window = TQ_MIN(flow->overlap, TQ_MAX(2, steps_within(OVERLAP_BYTES, flow)));
+    return TQ_MIN(window, flow->frame_mask + 1);
+}
+
+uint64_t tq_lane_stride(const tq_lane *lane, uint64_t window) {
+    const tq_flow *flow = lane->actor->flow;
+    uint64_t stride = TQ_MIN(lane->quota, (STRIDE_BYTES + 1024) / (TQ_LOAD(flow->weight) + 1));
+    /* One lane must leave enough of the window for the others. */
+    if (stride * flow->overlap > window)
+        stride = window / flow->overlap;
+    return TQ_MAX(stride, 1);
+}
+
+void tq_lane_note_time(tq_lane *lane, uint64_t steps, tq_time elapsed) {
+    if (elapsed > TIME_SLICE)
+        lane->quota = (uint32_t)TQ_MAX(1, (tq_time)steps * TIME_SLICE / elapsed);
+    else if (steps == lane->quota && elapsed < TIME_SLICE / 2)
+        lane->quota = TQ_MIN(2 * lane->quota, LONGEST_STRIDE);
+}
+
+void tq_lane_note_weight(tq_lane *lane) {
+    tq_flow *flow = lane->actor->flow;
+    if (lane->heaviest > TQ_LOAD(lane->weight))
+        TQ_STORE(lane->weight, lane->heaviest);
+    if (lane->heaviest > TQ_LOAD(flow->weight))
+        TQ_STORE(flow->weight, lane->heaviest);
+}
+
+/* Weights only rise between these calls, so a rare large result is remembered for a period. */
+static void reweigh(tq_flow *flow) {
+    size_t weight = 0;
+    for (size_t i = 0; i < flow->lane_count; i++) {
+        weight = TQ_MAX(weight, TQ_LOAD(flow->lanes[i].weight));
+        TQ_STORE(flow->lanes[i].weight, 0);
+    }
+    if (weight != TQ_LOAD(flow->weight))
+        TQ_STORE(flow->weight, weight);
+}
+
+static void set_pace(tq_flow *flow, uint64_t retired) {
+    tq_retirer *retirer = &flow->retirer;
+    uint64_t pace = TQ_LOAD(flow->pace), steps = retired - retirer->period_start_step;
+    if (steps < pace)
+        return;
+    tq_time now = tq_now(), elapsed = now - retirer->period_start;
+    if (elapsed > 2 * PERIOD)
+        TQ_STORE(flow->pace,
+                 (uint32_t)TQ_MAX(1, TQ_MIN((tq_time)pace, (tq_time)steps * PERIOD / elapsed)));
+    else if (elapsed < PERIOD / 2 && pace <= flow->frame_mask)
+        TQ_STORE(flow->pace, (uint32_t)(2 * pace));
+    if (now >= retirer->reweigh_due) {
+        reweigh(flow);
+        retirer->reweigh_due = now + PERIOD;
+    }
+    retirer->period_start = now;
+    retirer->period_start_step = retired;
+}
+
+/*
+ * A bystander joins the list and then reads `retired`; the retirer stores `retired` and then reads
+ * the list. All four are sequentially consistent, so one of the two sees the other.
+ */
+void tq_flow_note_retired(tq_flow *flow, uint64_t retired) {
+    if (flow->frame_mask > 0)
+        set_pace(flow, retired);
+    flow->retired = retired;
+    tq_bystander *bystander = flow->bystanders ? atomic_exchange(&flow->bystanders, NULL) : NULL;
+    while (bystander) {
+        tq_bystander *next = bystander->next;
+        bystander->is_listed = false;
+        tq_wake(bystander->waker);
+        bystander = next;
+    }
+}
+
+void tq_await_retirement(tq_flow *flow, tq_bystander *bystander, uint64_t retired) {
+    if (!atomic_exchange(&bystander->is_listed, true)) {
+        bystander->next = flow->bystanders;
+        while (!atomic_compare_exchange_weak(&flow->bystanders, &bystander->next, bystander))
+            continue;
+    }
+    if (flow->retired != retired)
+        tq_wake(bystander->waker);
+}
