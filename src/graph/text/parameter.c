@@ -3,6 +3,7 @@
 #include "graph/text/parser.h"
 
 #include "core/suggest.h"
+#include "kernels/args.h"
 
 static tq_parameter *find(const tq_parser *parser, const char *name) {
     TQ_EACH (parameter, parser->parameters) {
@@ -62,16 +63,18 @@ tq_status tq_parse_parameter(tq_parser *parser) {
     return TQ_OK;
 }
 
-/* Whether every token is part of a number, a constant word, a string or a list. */
+/* Whether it is only numbers, constant words, strings and lists: `2024-01-02` is no subtraction. */
 static bool is_literal(const char *text) {
+    bool after_number = false, is_complex = strchr(text, 'j');
     for (tq_lexer lexer = tq_lexer_start(text); lexer.token.kind; tq_lexer_advance(&lexer)) {
         const tq_token *token = &lexer.token;
+        const char *symbols = after_number && !is_complex ? "]," : "[],+-";
         char word[8] = "";
         if (token->kind == TQ_TOKEN_WORD && token->length < sizeof word)
             tq_token_text(token, word);
-        if (token->kind != TQ_TOKEN_NUMBER && token->kind != TQ_TOKEN_STRING &&
-            !(token->length == 1 && strchr("[],+-", *token->start)) &&
-            !tq_word_value(word, &(tq_arg){0}))
+        after_number = token->kind == TQ_TOKEN_NUMBER || tq_word_value(word, &(tq_arg){0});
+        if (!after_number && token->kind != TQ_TOKEN_STRING &&
+            !(token->length == 1 && strchr(symbols, *token->start)))
             return false;
     }
     return !strchr(text, '#');
@@ -113,7 +116,7 @@ static tq_status refuse_missing(const tq_parser *parser, const char *name) {
                    name, name);
 }
 
-tq_status tq_read_parameter(tq_parser *parser, const char *name, tq_param_kind kind, tq_arg *arg) {
+static tq_status read_value(tq_parser *parser, const char *name, tq_param_kind kind, tq_arg *arg) {
     tq_parameter *parameter;
     TQ_TRY(find_or_add(parser, name, strlen(name), &parameter));
     parameter->used = true;
@@ -130,6 +133,16 @@ tq_status tq_read_parameter(tq_parser *parser, const char *name, tq_param_kind k
     if (!is_text)
         return read_literal(parser, parameter, kind, arg);
     *arg = (tq_arg)TQ_TEXT(given ? given : name);
+    return TQ_OK;
+}
+
+/* Defaults may be made of one another, so a short file could otherwise stand for a vast one. */
+tq_status tq_read_parameter(tq_parser *parser, const char *name, tq_param_kind kind, tq_arg *arg) {
+    TQ_TRY(read_value(parser, name, kind, arg));
+    TQ_TRY(tq_args_measure(arg, 1, &parser->substituted_bytes));
+    if (parser->substituted_bytes > TQ_MAX_SOURCE_BYTES)
+        return tq_fail(TQ_LIMIT, "all uses of parameters may add up to at most %d MiB",
+                       TQ_MAX_SOURCE_BYTES >> 20);
     return TQ_OK;
 }
 

@@ -38,6 +38,7 @@ typedef struct tq_parser {
     int depth;              /* of the expression being read */
     size_t temporary_marks; /* how many '%' start the name of a temporary */
     size_t temporaries;
+    size_t substituted_bytes; /* for parameters so far */
     TQ_ARRAY(tq_parameter) parameters;
     TQ_ARRAY(tq_arg) open_items; /* of the lists and calls being read, innermost last */
     TQ_ARRAY(void *) blocks;     /* see tq_parser_allocate */
