@@ -1,0 +1,49 @@
+/*
+ * Buffered writing through the reactor: one batch fills while the other is in flight. A batch is a
+ * list of tensors, which are either the caller's own or pages that small writes are copied into.
+ * The first error is final, and each later call gives it again.
+ */
+#pragma once
+
+#include "core/tensor.h"
+#include "sched/reactor.h"
+
+#define TQ_BATCH_PARTS 64
+
+typedef struct tq_batch {
+    int count;
+    size_t bytes;
+    tq_tensor *tensors[TQ_BATCH_PARTS];
+    struct iovec parts[TQ_BATCH_PARTS];
+} tq_batch;
+
+/* Zero it, and set all from `reactor` to `io`, which needs no action and no parts. */
+typedef struct tq_output {
+    char *cursor, *end; /* what is free of the open page */
+    tq_reactor *reactor;
+    const char *name; /* for errors */
+    /* Called before each batch is sent, with none in flight. It may set `io.offset`, or refuse. */
+    tq_status (*prepare)(struct tq_output *output, tq_waker *waker);
+    tq_io io;
+
+    unsigned filling;
+    tq_batch batches[2];
+} tq_output;
+
+/* Cancels the write in flight and drops what has not been sent. The descriptor stays open. */
+void tq_output_destroy(tq_output *output);
+
+tq_status tq_output_open_page(tq_output *output, size_t bytes, tq_waker *waker);
+
+/* Makes room for `bytes` at `cursor`, which the caller then moves past what it has written. */
+static inline tq_status tq_output_reserve(tq_output *output, size_t bytes, tq_waker *waker) {
+    if (TQ_LIKELY((uintptr_t)output->end - (uintptr_t)output->cursor >= bytes))
+        return TQ_OK;
+    return tq_output_open_page(output, bytes, waker);
+}
+
+/* Retains `tensor` until its bytes are written. */
+tq_status tq_output_add(tq_output *output, tq_tensor *tensor, tq_waker *waker);
+
+/* TQ_OK once the system has all the bytes. */
+tq_status tq_output_flush(tq_output *output, tq_waker *waker);
