@@ -233,7 +233,7 @@ static model_node *switch_statement(generator *g) {
     model_node *made = node(g, NODE_SWITCH, 0, 0, NULL);
     int cases = 1 + below(g, 3), everywhere = below(g, 2) ? below(g, FED) : -1;
     bool has_default = below(g, 3);
-    variable_set in_all = ~0u;
+    variable_set at_start = g->set, in_all = ~0u;
     g->depth++;
     for (int i = 0; i < cases + has_default; i++) {
         model_node *arm = node(g, NODE_CASE, 0, 0, NULL);
@@ -245,15 +245,13 @@ static model_node *switch_statement(generator *g) {
         arm->body = block(g, 3);
         if (everywhere >= 0)
             arm->body = join(arm->body, assign(g, everywhere, scalar(g, 1)));
-        in_all &= g->set;
+        /* What a later condition was the first to set stays inside the switch. */
+        in_all &= g->set & (at_start | ~outside);
         g->set = outside;
         made->body = join(made->body, arm);
     }
     g->depth--;
-    if (has_default)
-        g->set = in_all;
-    else
-        g->set &= in_all;
+    g->set = has_default ? in_all : at_start;
     return made;
 }
 

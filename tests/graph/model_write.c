@@ -182,7 +182,7 @@ static void write_program(writer *w, const model_program *program) {
 
 static bool is_used(const model *pipeline, int queue) {
     for (const model_node *op = pipeline->nodes; op < pipeline->nodes + pipeline->node_count; op++)
-        if (op->kind == NODE_ENQUEUE && op->which == queue)
+        if ((op->kind == NODE_ENQUEUE || op->kind == NODE_DEQUEUE) && op->which == queue)
             return true;
     return false;
 }
@@ -192,10 +192,10 @@ char *model_write(model *pipeline) {
     size_t size;
     writer w = {.file = open_memstream(&text, &size), .pipeline = pipeline};
     assert_non_null(w.file);
-    for (int queue = FIRST_LINK; queue < FIRST_OUTPUT_A; queue++)
+    for (int queue = 0; queue < FETCH; queue++)
         if (is_used(pipeline, queue))
-            begin_line(&w, "queue %s(capacity=%d)", model_queue_name(queue).text,
-                       pipeline->queues[queue].capacity);
+            begin_line(&w, "queue %s(capacity=%d%s)", model_queue_name(queue).text,
+                       pipeline->queues[queue].capacity, queue >= FIRST_OUTPUT_A ? ", close=false" : "");
     for (; w.program < pipeline->program_count; w.program++)
         write_program(&w, &pipeline->programs[w.program]);
     fputs("\n", w.file);

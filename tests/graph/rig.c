@@ -1,6 +1,7 @@
 #include "graph/rig.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <unistd.h>
 
 enum { MAX_OWNED = 16 };
@@ -9,7 +10,7 @@ struct test_rig rig;
 static unsigned threads;
 static struct {
     tq_queue *queues[MAX_OWNED];
-    const char *ops[MAX_OWNED];
+    const char *queue_names[MAX_OWNED], *ops[MAX_OWNED];
     int queue_count, op_count;
 } owned;
 
@@ -153,6 +154,7 @@ static tq_status swallow(tq_call *call __attribute__((unused)),
 
 tq_queue *rig_queue(const char *name, tq_queue_options options) {
     assert_true(owned.queue_count < MAX_OWNED);
+    owned.queue_names[owned.queue_count] = name;
     tq_queue **queue = &owned.queues[owned.queue_count++];
     assert_ok(tq_queue_new(&options, queue));
     assert_ok(tq_scope_set_queue(rig.options.scope, name, *queue));
@@ -172,7 +174,14 @@ void rig_parse(const char *text) {
         return;
     tq_pipeline_free(rig.pipeline);
     rig.pipeline = NULL;
-    assert_ok(tq_pipeline_parse(text, NULL, &rig.pipeline));
+    char whole[4096], declaration[64];
+    snprintf(whole, sizeof whole, "%s\n", text);
+    for (int i = 0; i < owned.queue_count; i++) {
+        snprintf(declaration, sizeof declaration, "queue %s(", owned.queue_names[i]);
+        if (!strstr(whole, declaration))
+            snprintf(strchr(whole, 0), sizeof whole - strlen(whole), "%sclose=false)\n", declaration);
+    }
+    assert_ok(tq_pipeline_parse(whole, NULL, &rig.pipeline));
 }
 
 void rig_start(const char *text) {

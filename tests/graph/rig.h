@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 
 /* Seconds. It only turns a hang into a failure. */
-#define PATIENCE 30
+#define PATIENCE 2
 
 /* Each test starts with an empty scope and the queues "input" and "output", of capacity 4096. */
 extern struct test_rig {
@@ -37,7 +37,10 @@ int rig_run_each(const struct CMUnitTest *tests, size_t count);
 tq_queue *rig_queue(const char *name, tq_queue_options options);
 /* Registers an op for this test. */
 void rig_op(tq_user_op op);
-/* Each of these three replaces the pipeline, unless `text` is NULL, and frees the last run. */
+/*
+ * Each of these three frees the last run, and replaces the pipeline unless `text` is NULL. The
+ * rig's queues that the text does not declare are declared for it, with close=false.
+ */
 void rig_parse(const char *text);
 void rig_start(const char *text);
 tq_status rig_run(const char *text);

@@ -20,14 +20,16 @@ enum { ITEMS = 6 };
     "    done = done + 1\n"                              \
     "    swallow(z)\n"
 
-static const char two_programs[] = "queue pairs(capacity=2)\n"
+static const char two_programs[] = "queue input\n"
+"queue pairs(capacity=2)\n"
                                    "program a {\n"
                                    "    rows = dequeue(input, batch=2)\n"
                                    "    enqueue(pairs, rows, rows * 2, split=true)\n"
                                    "}\n"
                                    "program b {\n" WORK("pairs") "}";
 
-static const char one_program[] = "queue pairs()\n"
+static const char one_program[] = "queue input\n"
+"queue pairs()\n"
                                   "program p {\n"
                                   "    enqueue(pairs, dequeue(input), 1)\n" WORK("pairs") "}";
 

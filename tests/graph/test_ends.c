@@ -143,7 +143,11 @@ TEST(an_enqueue_on_a_closed_queue_names_it_and_loses_nothing) {
 }
 
 TEST(a_missing_queue_is_refused_before_anything_runs) {
-    assert_fails(rig_run("program p { swallow(1); enqueue(outptu, 1) }"), TQ_NOT_FOUND, "outptu");
+    tq_program *program;
+    rig_parse("program first { swallow(1) }");
+    assert_ok(tq_pipeline_program(rig.pipeline, "second", &program));
+    assert_ok(tq_program_op(program, NULL, 0, "enqueue", TQ_ARGS(TQ_NAME("outptu"), TQ_INT(1))));
+    assert_fails(rig_run(NULL), TQ_NOT_FOUND, "outptu");
     assert_int_equal(rig.swallowed, 0);
 }
 

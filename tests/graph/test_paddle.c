@@ -51,7 +51,8 @@ TEST(a_variable_passes_through_a_queue_that_a_startup_program_made) {
                       "    queue_generator([\"pipe\"])\n"
                       "}"));
     tq_tensor *y =
-        fetch_y("program main { var sent; var y; enqueue(pipe, sent); y = dequeue(pipe) }", NULL);
+        fetch_y("queue pipe(close=false)\n"
+"program main { var sent; var y; enqueue(pipe, sent); y = dequeue(pipe) }", NULL);
     assert_filled(y, TQ_FLOAT32, SHAPE(2, 3), &(float){0.625f});
     assert_ok(tq_scope_get(rig.options.scope, "y", &y));
     assert_filled(y, TQ_FLOAT32, SHAPE(2, 3), &(float){0.625f});
@@ -79,10 +80,10 @@ TEST(the_first_true_case_wins) {
 }
 
 TEST(a_condition_must_be_a_one_element_bool) {
-    assert_fails(build("program p { switch { case 1 { print(1) } } }"), TQ_TYPE, "bool");
-    assert_fails(build("program p { switch { case zeros([1], float32) { print(1) } } }"), TQ_TYPE,
+    assert_fails(build("program p { switch { case 1 { swallow(1) } } }"), TQ_TYPE, "bool");
+    assert_fails(build("program p { switch { case zeros([1], float32) { swallow(1) } } }"), TQ_TYPE,
                  "float32");
-    assert_fails(build("program p { switch { case zeros([2], bool) { print(1) } } }"), TQ_INVALID,
+    assert_fails(build("program p { switch { case zeros([2], bool) { swallow(1) } } }"), TQ_INVALID,
                  "[2]");
     put_range(rig.input, 0, 1);
     assert_fails(rig_run("program p { switch { case dequeue(input) { swallow(1) } } }"), TQ_TYPE,
@@ -156,7 +157,7 @@ TEST(zeros_refuses_a_wrong_shape) {
 TEST(a_variable_of_one_case_cannot_be_used_after_the_switch) {
     assert_fails(build("program p {\n"
                        "    switch { case next() < 1 { inner = next() } }\n"
-                       "    print(inner)\n"
+                       "    swallow(inner)\n"
                        "}"),
                  TQ_INVALID, "inner");
 }

@@ -91,10 +91,16 @@ static bool remainder_differs(int which, const model_outcome *serial, const mode
                             .count = input->count - input->settled};
     if (output_differs(which, left, &expected, expected.count))
         return true;
-    for (size_t i = 0; i < left->count; i++)
-        if (left->entries[i].taken_in != (serial->failed && input->settled + i < input->taken))
+    /* By the time that an effect fails, its step has also taken what comes after the effect. */
+    bool may_blame_more = serial->failed && serial->failed->which == USER_VETO;
+    for (size_t i = 0; i < left->count; i++) {
+        int64_t failures = left->entries[i].taken_in;
+        bool blamed = serial->failed && input->settled + i < input->taken;
+        may_blame_more &= failures == 1;
+        if (failures != blamed && !may_blame_more)
             return differs("item %zu left in %s has %" PRId64 " failures", i,
-                           model_queue_name(which).text, left->entries[i].taken_in);
+                           model_queue_name(which).text, failures);
+    }
     return false;
 }
 

@@ -23,14 +23,14 @@ TEST(the_runs_count_replaces_only_those_of_programs_that_nothing_feeds) {
 
 TEST(an_effect_waits_for_all_that_comes_before_it) {
     put_range(rig.input, 0, 50);
-    rig_start("program p { x = dequeue(input); enqueue(output, x); y = gate(x, 3); swallow(x) }");
-    assert_gets_range(rig.output, 0, 4);
+    rig_start("program p { x = dequeue(input); y = gate(x, 3); enqueue(output, x); swallow(x) }");
+    assert_gets_range(rig.output, 0, 3);
     WAIT_UNTIL(rig.at_gate > 0);
     let_it_run();
     assert_int_equal(rig.swallowed, 3);
     assert_status(end_of(rig.output), TQ_TIMEOUT);
     rig.gate_is_open = true;
-    assert_gets_range(rig.output, 4, 50);
+    assert_gets_range(rig.output, 3, 50);
 }
 
 static tq_status meet_three_others(tq_call *call, void *arrived) {
@@ -164,14 +164,13 @@ TEST(a_failed_step_gives_back_its_item_and_its_variable_as_they_were) {
 /* ---- State ---- */
 
 TEST(an_initialiser_runs_only_if_the_scope_lacks_the_variable) {
-    rig_parse("program p(steps=5) { var n = next() + 100; n = n + 1 }");
+    rig_parse("program p(steps=5) { var n = full([], 100, int64); n = n + 1 }");
     assert_ok(rig_run(NULL));
     assert_ok(rig_run(NULL));
     assert_int_equal(stored_number("n"), 110);
-    assert_int_equal(rig.next_calls, 1);
     assert_ok(tq_scope_set(rig.options.scope, "n", NULL));
     assert_ok(rig_run(NULL));
-    assert_int_equal(stored_number("n"), 106);
+    assert_int_equal(stored_number("n"), 105);
 }
 
 TEST(a_variable_with_no_value_is_an_error_that_names_it) {

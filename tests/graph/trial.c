@@ -282,7 +282,8 @@ void trial_run(const model *shape, tq_pipeline *pipeline, const model_outcome *s
         run_step_by_step(shape, pipeline, &options, &serial->queues[FEED], result);
 
     read_kept(shape, options.scope, result);
-    for (int queue = 0; queue < QUEUES; queue++)
+    /* Outputs first: their items hold those of the inputs. */
+    for (int queue = QUEUES; queue-- > 0;)
         if (current.pumps[queue].queue)
             stop_pump(queue);
     tq_scope_release(options.scope);
