@@ -144,6 +144,10 @@ static void join_notes(tq_checker *checker, const choice *closed, size_t arm_not
     checker->pass++;
     for (size_t i = closed->notes_at_start; i < checker->notes.count; i++) {
         knowledge *known = &checker->variables.items[notes[i].variable];
+        bool every_arm_sets_it =
+            exhaustive && known->visit == checker->pass && known->arms == closed->arms;
+        if (every_arm_sets_it)
+            continue;
         if (drifts || i >= arm_notes)
             notes[i].fact.type = TQ_UNKNOWN_TYPE;
         if (known->visit != checker->pass)

@@ -33,6 +33,20 @@ TEST(an_effect_waits_for_all_that_comes_before_it) {
     assert_gets_range(rig.output, 3, 50);
 }
 
+TEST(a_variable_that_every_branch_sets_is_usable_whatever_a_condition_did_to_it) {
+    assert_ok(rig_run("program p(steps=2) {\n"
+                      "    x = next()\n"
+                      "    switch {\n"
+                      "        case x == 0 { y = x }\n"
+                      "        switch { case x == 5 { y = x } }\n"
+                      "        case x == 1 { y = x }\n"
+                      "        default { y = x }\n"
+                      "    }\n"
+                      "    enqueue(output, y)\n"
+                      "}"));
+    assert_gets_range(rig.output, 0, 2);
+}
+
 static tq_status meet_three_others(tq_call *call, void *arrived) {
     ++*(atomic_int *)arrived;
     for (int naps = 0; *(atomic_int *)arrived < 4; naps++) {
@@ -248,6 +262,7 @@ int main(void) {
         RIG_TEST(a_program_with_no_input_and_no_count_runs_one_step),
         RIG_TEST(the_runs_count_replaces_only_those_of_programs_that_nothing_feeds),
         RIG_TEST(an_effect_waits_for_all_that_comes_before_it),
+        RIG_TEST(a_variable_that_every_branch_sets_is_usable_whatever_a_condition_did_to_it),
         RIG_TEST(blocking_workers_run_together_and_keep_the_order),
         RIG_TEST(a_user_op_knows_its_step_inside_cases_and_loops),
         RIG_TEST(random_numbers_and_sums_have_the_same_bits_on_any_number_of_threads),
