@@ -195,7 +195,8 @@ char *model_write(model *pipeline) {
     for (int queue = 0; queue < FETCH; queue++)
         if (is_used(pipeline, queue))
             begin_line(&w, "queue %s(capacity=%d%s)", model_queue_name(queue).text,
-                       pipeline->queues[queue].capacity, queue >= FIRST_OUTPUT_A ? ", close=false" : "");
+                       pipeline->queues[queue].capacity,
+                       queue >= FIRST_OUTPUT_A ? ", close=false" : "");
     for (; w.program < pipeline->program_count; w.program++)
         write_program(&w, &pipeline->programs[w.program]);
     fputs("\n", w.file);

@@ -179,7 +179,8 @@ void rig_parse(const char *text) {
     for (int i = 0; i < owned.queue_count; i++) {
         snprintf(declaration, sizeof declaration, "queue %s(", owned.queue_names[i]);
         if (!strstr(whole, declaration))
-            snprintf(strchr(whole, 0), sizeof whole - strlen(whole), "%sclose=false)\n", declaration);
+            snprintf(strchr(whole, 0), sizeof whole - strlen(whole), "%sclose=false)\n",
+                     declaration);
     }
     assert_ok(tq_pipeline_parse(whole, NULL, &rig.pipeline));
 }

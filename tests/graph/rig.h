@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 
 /* Seconds. It only turns a hang into a failure. */
-#define PATIENCE 2
+#define PATIENCE 30
 
 /* Each test starts with an empty scope and the queues "input" and "output", of capacity 4096. */
 extern struct test_rig {

@@ -21,7 +21,7 @@ enum { ITEMS = 6 };
     "    swallow(z)\n"
 
 static const char two_programs[] = "queue input\n"
-"queue pairs(capacity=2)\n"
+                                   "queue pairs(capacity=2)\n"
                                    "program a {\n"
                                    "    rows = dequeue(input, batch=2)\n"
                                    "    enqueue(pairs, rows, rows * 2, split=true)\n"
@@ -29,7 +29,7 @@ static const char two_programs[] = "queue input\n"
                                    "program b {\n" WORK("pairs") "}";
 
 static const char one_program[] = "queue input\n"
-"queue pairs()\n"
+                                  "queue pairs()\n"
                                   "program p {\n"
                                   "    enqueue(pairs, dequeue(input), 1)\n" WORK("pairs") "}";
 

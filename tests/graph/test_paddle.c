@@ -52,7 +52,8 @@ TEST(a_variable_passes_through_a_queue_that_a_startup_program_made) {
                       "}"));
     tq_tensor *y =
         fetch_y("queue pipe(close=false)\n"
-"program main { var sent; var y; enqueue(pipe, sent); y = dequeue(pipe) }", NULL);
+                "program main { var sent; var y; enqueue(pipe, sent); y = dequeue(pipe) }",
+                NULL);
     assert_filled(y, TQ_FLOAT32, SHAPE(2, 3), &(float){0.625f});
     assert_ok(tq_scope_get(rig.options.scope, "y", &y));
     assert_filled(y, TQ_FLOAT32, SHAPE(2, 3), &(float){0.625f});
