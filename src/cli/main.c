@@ -64,8 +64,7 @@ int main(int argc, char **argv) {
     for (int i = 0; i < COMMAND_COUNT; i++)
         listing[i + 1] = (struct argp_option){.name = commands[i].name,
                                               .flags = OPTION_DOC | OPTION_NO_USAGE,
-                                              .doc = commands[i].summary,
-                                              .group = i + 1};
+                                              .doc = commands[i].summary};
     listing[COMMAND_COUNT + 1] = (struct argp_option){.doc = "Options:", .group = -1};
     const struct argp parser = {
         .options = listing,

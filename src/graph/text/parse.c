@@ -133,7 +133,8 @@ static size_t count_temporary_marks(const char *text) {
 
 static tq_status check_whole(const tq_parser *parser) {
     const char *path = parser->pipeline->path;
-    tq_status status = tq_check_parameters_used(parser);
+    /* For a file with no program, an unused parameter would be the wrong complaint. */
+    tq_status status = parser->pipeline->programs.count ? tq_check_parameters_used(parser) : TQ_OK;
     if (status != TQ_OK)
         return tq_fail_within(status, "%s", path);
     status = tq_pipeline_check(parser->pipeline);

@@ -1,14 +1,11 @@
 #include "graph/text/writer.h"
 
 #include "graph/text/constant.h"
-#include "graph/text/source.h"
+#include "graph/text/lexer.h"
 #include "graph/text/syntax.h"
+#include "io/number_text.h"
 
-#include <float.h>
-#include <inttypes.h>
-#include <locale.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 static void write_bytes(tq_writer *writer, const char *bytes, size_t count) {
@@ -25,9 +22,8 @@ void tq_write(tq_writer *writer, const char *text) {
 }
 
 void tq_write_count(tq_writer *writer, uint64_t count) {
-    char digits[24];
-    snprintf(digits, sizeof digits, "%" PRIu64, count);
-    tq_write(writer, digits);
+    char digits[TQ_NUMBER_TEXT_BYTES];
+    write_bytes(writer, digits, (size_t)(tq_put_unsigned(digits, count) - digits));
 }
 
 static void write_quoted(tq_writer *writer, const char *text, const char *quote) {
@@ -66,19 +62,33 @@ void tq_write_shape(tq_writer *writer, int rank, const int64_t *shape) {
     tq_write(writer, tq_shape_text(rank, shape, true).text);
 }
 
+/* The parser rounds to float64 first, which for a rare float32 gives the shortest text's neighbour.
+ */
+static bool write_as_single(tq_writer *writer, float magnitude) {
+    char digits[TQ_NUMBER_TEXT_BYTES];
+    uint32_t bits;
+    memcpy(&bits, &magnitude, sizeof bits);
+    const char *end = tq_put_float(digits, tq_float_format_of(TQ_FLOAT32), bits);
+    tq_token token = {.start = digits, .length = (size_t)(end - digits)};
+    tq_arg read;
+    if (tq_token_number(&token, &read) != TQ_OK || (float)read.as.real != magnitude)
+        return false;
+    write_bytes(writer, digits, token.length);
+    return true;
+}
+
 /* The fewest digits that give `value` back: as a float32, if `single`. */
 static void write_real(tq_writer *writer, double value, bool single) {
-    char digits[40];
-    locale_t previous = uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0));
-    for (int precision = single ? FLT_DIG : DBL_DIG; precision <= DBL_DECIMAL_DIG; precision++) {
-        snprintf(digits, sizeof digits, "%.*g", precision, value);
-        double read = strtod(digits, NULL);
-        if ((single ? (float)read : read) == value)
-            break;
+    tq_write(writer, signbit(value) ? "-" : "");
+    tq_arg magnitude = TQ_REAL(fabs(value));
+    if (!isfinite(value)) {
+        tq_write(writer, isnan(value) ? "nan" : "inf");
+    } else if (!single || !write_as_single(writer, (float)magnitude.as.real)) {
+        char digits[TQ_NUMBER_TEXT_BYTES];
+        const char *end =
+            tq_put_float(digits, tq_float_format_of(TQ_FLOAT64), magnitude.as.natural);
+        write_bytes(writer, digits, (size_t)(end - digits));
     }
-    uselocale(previous);
-    tq_write(writer, digits);
-    tq_write(writer, strpbrk(digits, ".en") ? "" : ".0");
 }
 
 static void write_complex(tq_writer *writer, const double *parts, bool single) {

@@ -137,6 +137,16 @@ TEST(unusual_numbers_survive) {
     assert_round_trip(program, "x = add(-0.0, complex(-0.0, inf))");
 }
 
+/* The shortest text of this float32, once read as a float64, rounds to the float32 beside it. */
+TEST(a_constant_survives_being_rounded_twice) {
+    tq_program *program = new_program();
+    tq_tensor *tensor;
+    assert_ok(tq_tensor_from(TQ_FLOAT32, 0, NULL, &(float){7.038531e-26F}, &tensor));
+    assert_ok(tq_program_op(program, TQ_NAMES("x"), "assign", TQ_ARGS(TQ_TENSOR(tensor))));
+    tq_drop(tensor);
+    assert_round_trip(program, "float32(7.0385306");
+}
+
 /* ---- Random programs. The builder refuses many of their calls, and those change nothing. ---- */
 
 typedef struct maker {
@@ -238,6 +248,7 @@ int main(void) {
         cmocka_unit_test(any_name_survives),
         cmocka_unit_test(constants_keep_their_dtype_shape_and_bits),
         cmocka_unit_test(unusual_numbers_survive),
+        cmocka_unit_test(a_constant_survives_being_rounded_twice),
         cmocka_unit_test(random_programs_survive),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
