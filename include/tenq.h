@@ -257,7 +257,8 @@ tq_status tq_queue_get_stats(tq_queue *queue, tq_queue_stats *stats);
 
 #define TQ_MAX_QUEUE_NAME 200 /* bytes */
 #define TQ_MAX_QUEUE_BYTES ((uint64_t)1 << 37)
-#define TQ_MAX_PROCESSES 1024 /* on one queue at a time, each with any number of handles */
+#define TQ_MAX_PROCESSES 1024  /* on one queue at a time */
+#define TQ_MAX_CONSUMERS 16384 /* handles of one queue that have taken, in all processes */
 
 /* As tq_queue_open, but TQ_NOT_FOUND if there is no such queue. */
 tq_status tq_queue_open_existing(const char *name, const tq_queue_options *options,
