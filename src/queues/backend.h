@@ -120,6 +120,8 @@ typedef struct tq_backend {
     tq_status (*watch)(tq_queue *queue, tq_side side);
     /* Optional, cheap and rough: items taken (TQ_READABLE) or put so far. It paces the spinning. */
     uint64_t (*progress)(const tq_queue *queue, tq_side side);
+    /* So does this: nanoseconds, fewer than either side ever needs for one item. */
+    tq_time item_time;
 
     /* -- The rest -- */
 

@@ -23,7 +23,6 @@
  * still writes to it. So it first stands back, for less time than the other side needs to fill or
  * empty the queue. One that waited for its previous item too has no stream, and polls at once.
  */
-#define STAND_BACK_PER_SLOT 4
 #define LONGEST_STAND_BACK (2 * TQ_MICROSECOND)
 
 static uint64_t recall(const _Atomic uint64_t *hint) {
@@ -54,7 +53,8 @@ static void start_spinning(tq_patience *patience, tq_time now) {
 }
 
 static void stand_back(const tq_queue *queue, tq_time now, tq_time limit) {
-    tq_time pause = TQ_MIN((tq_time)queue->capacity * STAND_BACK_PER_SLOT, LONGEST_STAND_BACK);
+    tq_time pause =
+        TQ_MIN((tq_time)queue->capacity * queue->backend->item_time, LONGEST_STAND_BACK);
     for (tq_time until = TQ_MIN(now + pause, limit); now < until; now = tq_now())
         tq_relax();
 }

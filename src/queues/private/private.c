@@ -210,6 +210,7 @@ static const tq_backend backend = {
     .sleep = sleep_on_bell,
     .watch = watch,
     .progress = progress,
+    .item_time = 4,
     .stats = get_stats,
     .discard = discard,
 };
