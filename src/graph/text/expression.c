@@ -29,20 +29,24 @@ static tq_status check_name(const tq_parser *parser, const char *name, tq_param_
     if (kind == TQ_PARAM_TEXT || kind == TQ_PARAM_TEXTS)
         return tq_fail(TQ_TYPE, "text is needed here: write \"%s\", or $%s for a parameter", name,
                        name);
-    tq_status status = TQ_OK;
-    if (kind == TQ_PARAM_BOOL || !parser->program) {
-        tq_suggestion suggestion = {.typed = name};
-        tq_suggest(&suggestion, "true");
-        tq_suggest(&suggestion, "false");
-        status = tq_fail_unknown(TQ_INVALID, "constant", &suggestion);
-    } else if (kind == TQ_PARAM_TENSOR || kind == TQ_PARAM_TENSORS || kind == TQ_PARAM_SHAPE) {
-        status = tq_program_find(parser->program, name, &(uint32_t){0});
-    }
-    for (size_t i = 0; status != TQ_OK && i < parser->parameters.count; i++) {
-        if (strcmp(parser->parameters.items[i].name, name) == 0)
+    bool takes_variable = parser->program && (kind == TQ_PARAM_TENSOR || kind == TQ_PARAM_TENSORS ||
+                                              kind == TQ_PARAM_SHAPE);
+    tq_status status =
+        takes_variable
+            ? tq_program_find(parser->program, name, &(uint32_t){0})
+            : tq_fail(TQ_NOT_FOUND, "a constant is needed here, not the name '%s'", name);
+    if (status != TQ_NOT_FOUND)
+        return status;
+    TQ_EACH (parameter, parser->parameters) {
+        if (strcmp(parameter->name, name) == 0)
             return tq_fail(status, "'%s' is a parameter; write $%s", name, name);
     }
-    return status;
+    tq_suggestion suggestion = {.typed = name};
+    tq_suggest(&suggestion, "true");
+    tq_suggest(&suggestion, "false");
+    return suggestion.best && suggestion.distance <= 1
+               ? tq_fail_unknown(status, "name", &suggestion)
+               : status;
 }
 
 static tq_status to_argument(tq_parser *parser, tq_value value, tq_param_kind kind, tq_arg *arg) {

@@ -195,7 +195,8 @@ static tq_status refuse_stray(const tq_token *token) {
     } kinds[] = {
         {'!', '!', "write 'not'"},
         {'$', '$', "a parameter is written $name"},
-        {'.', '.', "a path goes in \"quotes\", and a name with a dot in `backquotes`"},
+        {'.', '.',
+         "a path goes in \"quotes\", a name with a dot in `backquotes`, and x.f() is f(x)"},
         {'\\', '\\', "to go on to the next line, use round brackets"},
         {0xd7, 0xd7, "write '*'"},
         {0x2010, 0x2015, "it is a dash; write '-'"},
@@ -216,6 +217,15 @@ static tq_status refuse_stray(const tq_token *token) {
     return tq_fail(TQ_INVALID, "unexpected control character U+%04X", code);
 }
 
+/* For symbols that are out of place by a habit from another language. */
+static const char *habit_advice(const tq_token *token) {
+    if (strncmp(token->start, "//", 2) == 0 || strncmp(token->start, "/*", 2) == 0)
+        return "; a comment starts with #";
+    if (*token->start == '/')
+        return "; a path goes in quotes";
+    return *token->start == '&' || *token->start == '|' ? "; && is 'and', and || is 'or'" : "";
+}
+
 tq_status tq_token_refuse(const tq_token *token, const char *expected) {
     switch (token->kind) {
     case TQ_TOKEN_STRAY:
@@ -228,6 +238,6 @@ tq_status tq_token_refuse(const tq_token *token, const char *expected) {
                        token->kind == TQ_TOKEN_END ? "file" : "line");
     default:
         return tq_fail(TQ_INVALID, "expected %s, found '%.*s'%s", expected, quoted_length(token),
-                       token->start, tq_token_is(token, "//") ? "; a comment starts with #" : "");
+                       token->start, habit_advice(token));
     }
 }

@@ -157,8 +157,10 @@ tq_status tq_check_parameters_used(const tq_parser *parser) {
         }
         if (suggestion.best)
             return tq_fail_unknown(TQ_NOT_FOUND, "parameter", &suggestion);
-        return tq_fail(TQ_NOT_FOUND, "unknown parameter '%s': the file has no $%s; leave it out",
-                       parameter->name, parameter->name);
+        return tq_fail(
+            TQ_NOT_FOUND,
+            "unknown parameter '%s': leave it out, or use $%s in the file, outside any quotes",
+            parameter->name, parameter->name);
     }
     return TQ_OK;
 }

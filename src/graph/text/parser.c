@@ -55,9 +55,13 @@ static bool is_before(tq_position a, tq_position b) {
 }
 
 tq_status tq_parser_blame_argument(tq_parser *parser, tq_status status) {
+    if (status == TQ_OK)
+        return status;
     char word[TQ_MAX_NAME + 1] = "";
     const char *quote = strchr(tq_last_error(), '\'');
-    if (status == TQ_OK || !quote || sscanf(quote, "'%255[^']", word) != 1)
+    bool named = quote ? sscanf(quote, "'%255[^']", word) == 1
+                       : sscanf(tq_last_error(), "%255[a-z_]%1[ ]", word, (char[2]){0}) == 2;
+    if (!named)
         return status;
 
     tq_lexer lexer = tq_lexer_start(parser->text);

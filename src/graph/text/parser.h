@@ -71,7 +71,7 @@ tq_status tq_parser_refuse(tq_parser *parser, const char *expected);
 tq_status tq_parser_text(tq_parser *parser, const char **text);
 /* Consumes a name that is being declared or set. */
 tq_status tq_parser_name(tq_parser *parser, const char *expected, const char **name);
-/* After a failed call: moves the position to the argument that the message quotes, if any. */
+/* After a failed call: moves the position to the argument that the message names, if any. */
 tq_status tq_parser_blame_argument(tq_parser *parser, tq_status status);
 
 /* Memory that lasts until tq_parser_forget is given an earlier `blocks.count`. */

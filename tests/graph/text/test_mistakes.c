@@ -44,6 +44,10 @@ TEST(a_wrong_statement_is_told_the_cause) {
         {"y = a + »not b", "expected a value, found 'not'"},
         {"y = zeros((2», 3))", "square brackets"},
         {"»a", "not used"},
+        {"y = »flase", "did you mean 'false'?"},
+        {"y = dequeue(q, batch=»a)", "a constant is needed"},
+        {"y = a &»& b", "&& is 'and'"},
+        {"y = read(»/data/in.npy)", "a path goes in quotes"},
         {"a »+ b", "must be assigned"},
         {"y = »enqueue(q, a)", "gives no value"},
         {"x, y = a »+ b", "gives 1 value, not 2"},
@@ -95,6 +99,7 @@ TEST(a_wrong_definition_is_told_the_cause) {
         {"program p { } »}", "found '}'"},
         {"program p(»steps=-1) { }", "whole number"},
         {"program p {} program »p {}", "already"},
+        {"queue q(close=true, »capacity=0)", "capacity is 0"},
         {"queue q; queue »q", "twice"},
         {"queue q(bytes=»1G)", "\"1G\""},
         {"param n = »zeros([])", "only constants"},
@@ -111,7 +116,7 @@ TEST(a_wrong_definition_is_told_the_cause) {
 TEST(wrong_parameters_are_named) {
     const char *text = "param gain = 1; program p { y = $gain }";
     assert_contains(refusal(text, PARAMS("gian=2")), "did you mean 'gain'?");
-    assert_contains(refusal(text, PARAMS("other=2")), "the file has no $other");
+    assert_contains(refusal(text, PARAMS("other=2")), "use $other in the file");
     assert_contains(refusal(text, PARAMS("gain=2", "gain=3")), "given twice");
     assert_contains(refusal(text, PARAMS("gain")), "name=value");
 }
