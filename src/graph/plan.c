@@ -69,7 +69,7 @@ static tq_status measure_log(tq_plan *plan) {
     if (!needed)
         return tq_no_memory();
     size_t loop_start = SIZE_MAX;
-    bool logs_in_loop = false;
+
     for (size_t i = plan->nodes.count; i-- > 0;) {
         const tq_node *node = &plan->nodes.items[i];
         needed[i] = needed[node->kind == TQ_NODE_MERGE ? node->target : i + 1];
@@ -79,10 +79,10 @@ static tq_status measure_log(tq_plan *plan) {
             loop_start = TQ_MIN(loop_start, node->target);
         if (node->kind == TQ_NODE_EFFECT || node->kind == TQ_NODE_PUT) {
             needed[i] += 1u + node->input_count;
-            logs_in_loop |= i >= loop_start;
+            plan->logs_in_loop |= i >= loop_start;
         }
     }
-    plan->log_room = needed[0] + (logs_in_loop ? LOOP_LOG_ROOM : 0);
+    plan->log_room = needed[0] + (plan->logs_in_loop ? LOOP_LOG_ROOM : 0);
     free(needed);
     return TQ_OK;
 }
@@ -102,8 +102,8 @@ static tq_status lower(tq_plan *plan, const tq_ports *ports) {
     }
     TQ_TRY(tq_plan_emit_nodes(plan));
     TQ_TRY(tq_plan_assign_slots(plan));
-    TQ_TRY(tq_plan_cut_stages(plan));
-    return measure_log(plan);
+    TQ_TRY(measure_log(plan));
+    return tq_plan_cut_stages(plan);
 }
 
 static tq_status find_or_lower(tq_program *program, const tq_ports *ports, bool single_step,

@@ -12,7 +12,8 @@
 
 typedef enum tq_node_kind {
     TQ_NODE_CALL,   /* a pure op or a user function */
-    TQ_NODE_SOURCE, /* likewise, and an input */
+    TQ_NODE_MAP,    /* the commonest call: from one slot to one, with no state and no draw */
+    TQ_NODE_SOURCE, /* a call, and an input */
     TQ_NODE_TAKE,   /* dequeue */
     TQ_NODE_EFFECT, /* logs its inputs, for the op to run when the step retires */
     TQ_NODE_PUT,    /* likewise, for enqueue */
@@ -33,8 +34,9 @@ typedef struct tq_node {
     /* A node for ROUTE, MERGE and REPEAT; a port for TAKE and PUT; a cell for LOAD and STORE; a
      * variable for FED; otherwise which of the plan's `stateful` nodes this is, counting from 1. */
     uint32_t target;
-    uint64_t movable;     /* bit i: no later node needs input i */
-    tq_operand *operands; /* inputs, then outputs */
+    uint64_t movable;                /* bit i: no later node needs input i */
+    tq_operand *operands;            /* inputs, then outputs */
+    tq_status (*run)(tq_call *call); /* the op's, a load nearer */
     const tq_site *site;
     const char **fields;           /* of TAKE and PUT, if they name any */
     const tq_statement *statement; /* NULL for the nodes of feeds and fetches */
@@ -45,6 +47,7 @@ typedef struct tq_stage {
     uint32_t first, end;
     unsigned lanes; /* steps it may work on at once; 0 for as many as there are workers */
     bool blocking;
+    bool may_follow; /* no node of it ever waits, so the stage before may fire it too */
 } tq_stage;
 
 /* A persistent variable. One that no step writes is a constant. */
@@ -78,6 +81,7 @@ typedef struct tq_plan {
     tq_operand *operand_of;          /* by variable */
     tq_site *feed_site, *fetch_site;
     uint32_t slot_count, log_room;
+    bool logs_in_loop; /* so a step's log may fill up */
     bool has_input, has_source, has_effect_op, has_blocking_effect, is_random;
 } tq_plan;
 

@@ -34,6 +34,7 @@ static tq_status find_ties(const tq_plan *plan, uint32_t *tied_until) {
 static unsigned lanes_of(const tq_node *node) {
     switch (node->kind) {
     case TQ_NODE_CALL:
+    case TQ_NODE_MAP:
         return node->site->op->role == TQ_ROLE_PURE ? 0 : TQ_MAX(node->site->workers, 1);
     case TQ_NODE_SOURCE:
     case TQ_NODE_TAKE:
@@ -48,12 +49,13 @@ static unsigned lanes_of(const tq_node *node) {
  */
 static tq_stage unit_at(const tq_plan *plan, const uint32_t *tied_until, uint32_t first,
                         bool *computes) {
-    tq_stage unit = {first, first + 1, 0, false};
+    tq_stage unit = {.first = first, .end = first + 1};
     *computes = false;
     for (uint32_t i = first; i < unit.end; i++) {
         const tq_node *node = &plan->nodes.items[i];
         unsigned lanes = lanes_of(node);
-        bool calls = node->kind == TQ_NODE_CALL || node->kind == TQ_NODE_SOURCE;
+        bool calls =
+            node->kind == TQ_NODE_CALL || node->kind == TQ_NODE_MAP || node->kind == TQ_NODE_SOURCE;
         unit.end = TQ_MAX(unit.end, tied_until[i] + 1);
         if (lanes && (!unit.lanes || lanes < unit.lanes))
             unit.lanes = lanes;
@@ -63,6 +65,17 @@ static tq_stage unit_at(const tq_plan *plan, const uint32_t *tied_until, uint32_
     return unit;
 }
 
+static tq_status add_stage(tq_plan *plan, tq_stage stage) {
+    stage.may_follow = !stage.blocking && stage.lanes <= 1;
+    for (uint32_t i = stage.first; i < stage.end; i++) {
+        tq_node_kind kind = plan->nodes.items[i].kind;
+        if (kind == TQ_NODE_SOURCE || kind == TQ_NODE_TAKE || kind == TQ_NODE_REPEAT ||
+            (plan->logs_in_loop && (kind == TQ_NODE_EFFECT || kind == TQ_NODE_PUT)))
+            stage.may_follow = false;
+    }
+    return TQ_PUSH(plan->stages, stage);
+}
+
 static tq_status cut(tq_plan *plan, uint32_t *tied_until) {
     TQ_TRY(find_ties(plan, tied_until));
     tq_stage stage = {.lanes = 1};
@@ -70,21 +83,21 @@ static tq_status cut(tq_plan *plan, uint32_t *tied_until) {
     while (stage.end < plan->nodes.count) {
         tq_stage unit = unit_at(plan, tied_until, stage.end, &computes);
         if (stage_computes && computes && (stage.lanes || unit.lanes)) {
-            TQ_TRY(TQ_PUSH(plan->stages, stage));
+            TQ_TRY(add_stage(plan, stage));
             stage = unit;
         } else if (computes) {
-            stage = (tq_stage){stage.first, unit.end, unit.lanes, stage.blocking || unit.blocking};
+            stage = (tq_stage){stage.first, .lanes = unit.lanes, .blocking = unit.blocking};
         }
         stage.end = unit.end;
         stage_computes |= computes;
     }
-    return TQ_PUSH(plan->stages, stage);
+    return add_stage(plan, stage);
 }
 
 tq_status tq_plan_cut_stages(tq_plan *plan) {
     /* One step has nothing to overlap with. */
     if (plan->single_step)
-        return TQ_PUSH(plan->stages, (tq_stage){0, (uint32_t)plan->nodes.count, 1, false});
+        return TQ_PUSH(plan->stages, (tq_stage){.end = (uint32_t)plan->nodes.count, .lanes = 1});
     uint32_t *tied_until = calloc(plan->nodes.count + 1, sizeof *tied_until);
     tq_status status = tied_until ? cut(plan, tied_until) : tq_no_memory();
     free(tied_until);

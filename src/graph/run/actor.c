@@ -8,13 +8,15 @@
  *
  * A lane passes its steps on by handing over its core, and leaves the rest of its work to be
  * stolen. So a run of steps stays in one cache from the first actor to the retirer.
+ *
+ * An only lane may fire its followers' nodes too (groups.c), provided that they have all passed
+ * what it has: they then have no work, and can get none but through it. It moves their cursors from
+ * the last back to its own, and each actor reads the cursor before it ahead of its own. So none of
+ * them ever sees those steps as work.
  */
 #include "graph/run/run.h"
 
 #define NO_STEP UINT64_MAX
-
-/* A run this short reads the clock only now and then. */
-enum { SHORT_RUN = 4, SHORT_RUNS_PER_TIMING = 8 };
 
 void tq_actor_offer(tq_actor *actor, void (*wake)(tq_task *task)) {
     tq_lane *lane = actor->lanes;
@@ -34,12 +36,16 @@ static void offer_to_any_worker(tq_waker *waker) {
     tq_actor_offer(TQ_CONTAINER_OF(waker, tq_actor, waker), tq_task_wake);
 }
 
+static uint64_t passed_by(const tq_actor *actor) {
+    return atomic_load_explicit(&actor->passed, memory_order_acquire);
+}
+
 /* The first step that has not reached this actor. */
 static uint64_t arrived(const tq_actor *actor) {
     uint64_t end = TQ_LOAD(actor->flow->end);
     if (!actor->before)
         return end;
-    uint64_t passed = atomic_load_explicit(&actor->before->passed, memory_order_acquire);
+    uint64_t passed = passed_by(actor->before);
     return TQ_MIN(passed, end);
 }
 
@@ -58,9 +64,11 @@ static outlook outlook_from(tq_lane *lane, uint64_t step, uint64_t window) {
     return step < window_end(lane, window, step + 1) ? MORE_NOW : MORE_ONCE_RETIRED;
 }
 
-static void claim_from(tq_lane *lane, uint64_t step, uint64_t window) {
-    uint64_t end = step + tq_lane_stride(lane, window), there = arrived(lane->actor);
-    end = TQ_MIN(end, there);
+static void claim(tq_lane *lane, uint64_t claimed, uint64_t window) {
+    tq_actor *actor = lane->actor;
+    uint64_t there = arrived(actor), passed = passed_by(actor), step = TQ_MAX(claimed, passed);
+    uint64_t stride = tq_flow_stride(actor->flow, window);
+    uint64_t end = TQ_MIN(step + TQ_MIN(stride, lane->quota), there);
     uint64_t allowed = window_end(lane, window, end);
     lane->next = step;
     lane->end = TQ_MAX(step, TQ_MIN(end, allowed));
@@ -80,18 +88,43 @@ static void pass_on(tq_actor *actor) {
         tq_task_hand_over(&actor->flow->retirer.task);
 }
 
-static bool fire(tq_lane *lane, uint64_t limit) {
+static bool is_due_for_costing(const tq_lane *lane) {
+    return lane->period != TQ_LOAD(lane->actor->flow->period);
+}
+
+static bool fire(tq_lane *lane, uint64_t limit, const tq_actor *last) {
+    tq_actor *actor = lane->actor;
     uint64_t first = lane->next;
     if (first >= limit)
         return true;
-    bool timed = !lane->task.blocking && lane->actor->flow->frame_mask > 0 &&
-                 (limit - first > SHORT_RUN || lane->quota <= SHORT_RUN ||
-                  ++lane->untimed % SHORT_RUNS_PER_TIMING == 0);
-    tq_time start = timed ? tq_now() : 0;
-    bool goes_on = tq_lane_fire(lane, limit);
-    if (timed && lane->next > first)
-        tq_lane_note_time(lane, lane->next - first, tq_now() - start);
+    /* A blocking lane passes on each step at once, since the next may be long in coming. */
+    if (lane->task.blocking || actor->flow->plan->single_step)
+        return tq_lane_fire(lane, limit, last->stage.end);
+    tq_time start = tq_now();
+    bool goes_on = tq_lane_fire(lane, limit, last->stage.end);
+    if (lane->next == first)
+        return goes_on;
+    tq_time elapsed = tq_now() - start;
+    tq_lane_note_time(lane, lane->next - first, elapsed);
+    if (last == actor && is_due_for_costing(lane)) {
+        lane->period = TQ_LOAD(actor->flow->period);
+        tq_actor_note_cost(actor, lane->next - first, elapsed);
+    }
     return goes_on;
+}
+
+/* The last actor whose nodes the lane fires now; NULL if its followers should catch up first. */
+static tq_actor *last_of_group(tq_lane *lane) {
+    tq_actor *actor = lane->actor, *last = actor + TQ_LOAD(actor->followers);
+    if (last == actor || lane->next == lane->end || is_due_for_costing(lane))
+        return actor;
+    bool caught_up = true;
+    for (const tq_actor *follower = last; follower > actor; follower--)
+        caught_up &= passed_by(follower) == lane->next;
+    if (caught_up)
+        return last;
+    lane->retired = actor->flow->retired;
+    return lane->retired < lane->next ? NULL : actor;
 }
 
 /* Sequentially consistent with the start of this run: see is_quiet in closing.c. */
@@ -109,12 +142,19 @@ static void run_only_lane(tq_task *task) {
     tq_actor *actor = lane->actor;
     if (leaves(lane))
         return;
-    uint64_t window = tq_flow_window(actor->flow), first = lane->next;
-    claim_from(lane, first, window);
-    bool goes_on = fire(lane, lane->end);
+    uint64_t window = tq_flow_window(actor->flow);
+    claim(lane, 0, window);
+    uint64_t first = lane->next;
+    tq_actor *last = last_of_group(lane);
+    if (!last) {
+        act_on(lane, MORE_ONCE_RETIRED, &lane->bystander);
+        return;
+    }
+    bool goes_on = fire(lane, lane->end, last);
     if (lane->next > first) {
-        atomic_store_explicit(&actor->passed, lane->next, memory_order_release);
-        pass_on(actor);
+        for (size_t i = (size_t)(last - actor) + 1; i-- > 0;)
+            atomic_store_explicit(&actor[i].passed, lane->next, memory_order_release);
+        pass_on(last);
     }
     if (goes_on)
         act_on(lane, outlook_from(lane, lane->next, window), &lane->bystander);
@@ -132,7 +172,7 @@ static bool claim_among_others(tq_lane *lane, uint64_t window) {
     outlook ahead = NOTHING_MORE;
     pthread_mutex_lock(&actor->lock);
     while (!lane->is_idle && lane->next == lane->end) {
-        claim_from(lane, actor->claimed, window);
+        claim(lane, actor->claimed, window);
         actor->claimed = lane->end;
         ahead = outlook_from(lane, actor->claimed, window);
         if (lane->next < lane->end)
@@ -176,7 +216,7 @@ static void run_one_of_lanes(tq_task *task) {
         return;
     /* The window may have shrunk since the claim. */
     uint64_t allowed = window_end(lane, window, lane->end);
-    bool goes_on = fire(lane, TQ_MIN(lane->end, allowed));
+    bool goes_on = fire(lane, TQ_MIN(lane->end, allowed), actor);
     act_on(lane, report_among_others(lane, window), &actor->bystander);
     if (goes_on && lane->next < lane->end)
         act_on(lane, outlook_from(lane, lane->next, window), &lane->bystander);

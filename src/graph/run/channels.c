@@ -43,11 +43,9 @@ static tq_status open_named(tq_run *run, tq_channel *channel) {
         return TQ_OK;
     if (declared->shared_name)
         return tq_queue_open(declared->shared_name, &declared->options, &channel->queue);
-    tq_queue_options options = declared->options;
-    options.one_to_one =
-        channel->feeders.count == 1 && channel->readers.count == 1 && !options.drop_oldest;
+
     channel->is_inner = true;
-    return tq_queue_new(&options, &channel->queue);
+    return tq_queue_new(&declared->options, &channel->queue);
 }
 
 static tq_status open_channel(tq_run *run, tq_channel *channel, const tq_run_options *options) {

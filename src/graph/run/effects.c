@@ -79,7 +79,7 @@ static tq_status call_effect(tq_flow *flow, uint64_t step, const tq_node *node, 
                     .step = step,
                     .waker = &flow->retirer.task.waker};
     flow->retirer.is_dirty |= node->site->op->flush != NULL;
-    return node->site->op->run(&call);
+    return node->run(&call);
 }
 
 tq_status tq_retire_log(tq_flow *flow, tq_frame *frame, uint64_t step) {

@@ -5,6 +5,8 @@
 
 /* Turns of a loop between chances for other tasks to run. */
 enum { TURNS_PER_RUN = 1024 };
+/* Covers a miss to another core, at the pace of the cheapest steps. */
+enum { FRAMES_AHEAD = 16 };
 /* A result this much larger than any lately ends the lane's run, for the window to shrink. */
 enum { SURPRISING_BYTES = 64 << 10 };
 
@@ -49,20 +51,20 @@ static inline void drop_if_last(tq_frame *frame, const tq_node *node) {
 __attribute__((always_inline)) static inline tq_status
 call_with(tq_lane *lane, const tq_flow *flow, tq_frame *frame, const tq_node *node, tq_call *call,
           size_t input_count, size_t output_count) {
-    tq_tensor **inputs = call->inputs, **outputs = call->outputs;
+    tq_tensor *inputs[TQ_MAX_OPERANDS], **outputs = call->outputs;
     const tq_operand *operands = node->operands;
-    const tq_op *op = node->site->op;
     for (size_t i = 0; i < input_count; i++)
         TQ_TRY(fetch_input(flow, frame, node, i, &inputs[i]));
     for (size_t i = 0; i < output_count; i++)
         outputs[i] = NULL;
     call->site = node->site;
+    call->inputs = inputs;
     call->movable = node->movable;
     call->state = flow->op_states[node->target];
-    if (TQ_UNLIKELY(op->random))
+    if (TQ_UNLIKELY(node->site->op->random))
         call->random_key =
             tq_random_bits(tq_random_bits(flow->random_key, call->step), frame->draws++);
-    tq_status status = op->run(call);
+    tq_status status = node->run(call);
     if (TQ_UNLIKELY(status == TQ_PENDING))
         return status;
     for (size_t i = 0; i < input_count; i++) {
@@ -73,33 +75,45 @@ call_with(tq_lane *lane, const tq_flow *flow, tq_frame *frame, const tq_node *no
         }
     }
     for (size_t i = 0; i < output_count; i++) {
-        if (TQ_UNLIKELY(status != TQ_OK)) {
-            tq_tensor_release(outputs[i]);
-            continue;
-        }
-        lane->heaviest = TQ_MAX(lane->heaviest, tq_weight_of(outputs[i]));
+        if (TQ_LIKELY(status == TQ_OK))
+            tq_lane_weigh(lane, outputs[i]);
         tq_set_slot(frame, operands[input_count + i], outputs[i]);
     }
     return status;
 }
 
-static tq_status call_with_any(tq_lane *lane, const tq_flow *flow, tq_frame *frame,
-                               const tq_node *node, tq_call *call) {
+__attribute__((noinline)) static tq_status
+call_op(tq_lane *lane, const tq_flow *flow, tq_frame *frame, const tq_node *node, tq_call *call) {
+    if (node->output_count == 1 && node->input_count == 0)
+        return call_with(lane, flow, frame, node, call, 0, 1);
+    if (node->output_count == 1 && node->input_count == 2)
+        return call_with(lane, flow, frame, node, call, 2, 1);
     return call_with(lane, flow, frame, node, call, node->input_count, node->output_count);
 }
 
-__attribute__((always_inline)) static inline tq_status
-call_op(tq_lane *lane, const tq_flow *flow, tq_frame *frame, const tq_node *node, tq_call *call) {
-    if (node->output_count == 1 && node->input_count == 1)
-        return call_with(lane, flow, frame, node, call, 1, 1);
-    if (node->output_count == 1 && node->input_count == 2)
-        return call_with(lane, flow, frame, node, call, 2, 1);
-    return call_with_any(lane, flow, frame, node, call);
+/* The op works on the slot itself, and a value that it updates in place is not weighed again. */
+static inline tq_status map(tq_lane *lane, const tq_flow *flow, tq_frame *frame,
+                            const tq_node *node, tq_call *call) {
+    tq_tensor **slot = &frame->slots[node->operands[0]], *input = *slot;
+    if (TQ_UNLIKELY(!input || input->kind == TQ_KIND_RECORD))
+        return call_op(lane, flow, frame, node, call);
+    call->site = node->site;
+    call->inputs = slot;
+    call->movable = node->movable;
+    call->outputs[0] = NULL;
+    tq_status status = node->run(call);
+    tq_tensor *output = call->outputs[0];
+    if (*slot)
+        drop_if_last(frame, node);
+    if (output != input && output)
+        tq_lane_weigh(lane, output);
+    tq_set_slot(frame, node->operands[1], output);
+    return status;
 }
 
 static tq_status call_source(tq_lane *lane, const tq_flow *flow, tq_frame *frame,
                              const tq_node *node, tq_call *call) {
-    tq_status status = call_with_any(lane, flow, frame, node, call);
+    tq_status status = call_op(lane, flow, frame, node, call);
     if (TQ_LIKELY(status != TQ_PENDING)) {
         frame->has_input = true;
         return status;
@@ -174,9 +188,11 @@ __attribute__((always_inline)) static inline tq_status fire_node(tq_lane *lane, 
                                                                  tq_frame *frame,
                                                                  const tq_node *node, tq_call *call,
                                                                  uint32_t *next) {
-    if (TQ_LIKELY(node->kind == TQ_NODE_CALL))
-        return call_op(lane, flow, frame, node, call);
+    if (TQ_LIKELY(node->kind == TQ_NODE_MAP))
+        return map(lane, flow, frame, node, call);
     switch ((tq_node_kind)node->kind) {
+    case TQ_NODE_CALL:
+        return call_op(lane, flow, frame, node, call);
     case TQ_NODE_SOURCE:
         return call_source(lane, flow, frame, node, call);
     case TQ_NODE_TAKE:
@@ -245,7 +261,7 @@ fire_step(tq_lane *lane, const tq_flow *flow, tq_frame *frame, uint32_t end, tq_
     return true;
 }
 
-bool tq_lane_fire(tq_lane *lane, uint64_t limit) {
+bool tq_lane_fire(tq_lane *lane, uint64_t limit, uint32_t end) {
     tq_flow *flow = lane->actor->flow;
     if (TQ_UNLIKELY(lane->has_lent)) {
         /* Pairs with the release in retire.c, which has emptied the log. */
@@ -253,10 +269,10 @@ bool tq_lane_fire(tq_lane *lane, uint64_t limit) {
             return false;
         lane->has_lent = false;
     }
-    tq_tensor *inputs[TQ_MAX_OPERANDS], *outputs[TQ_MAX_OPERANDS];
-    tq_call call = {.inputs = inputs, .outputs = outputs, .waker = &lane->task.waker};
+    tq_tensor *outputs[TQ_MAX_OPERANDS];
+    tq_call call = {.outputs = outputs, .waker = &lane->task.waker};
     const size_t expected = 2 * TQ_LOAD(flow->weight) + SURPRISING_BYTES;
-    const uint32_t end = lane->actor->stage.end;
+
     const bool admits = !lane->actor->before;
     lane->heaviest = 0;
     lane->turns = lane->task.blocking ? 1 : TURNS_PER_RUN;
@@ -264,6 +280,8 @@ bool tq_lane_fire(tq_lane *lane, uint64_t limit) {
     for (uint64_t step = lane->next; step < limit && step < TQ_LOAD(flow->end);
          lane->next = ++step) {
         tq_frame *frame = tq_frame_of(flow, step);
+        /* Another core may have had these frames last. */
+        __builtin_prefetch(tq_frame_of(flow, TQ_MIN(step + FRAMES_AHEAD, limit - 1)), 1);
         call.step = step;
         if (TQ_UNLIKELY(lane->heaviest > expected))
             break;

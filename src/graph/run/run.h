@@ -103,7 +103,7 @@ struct tq_lane {
     uint64_t next, end;
     uint64_t retired;                /* as last seen */
     uint32_t quota;                  /* steps that take about one time slice */
-    uint32_t untimed;                /* runs since the clock was read */
+    uint32_t period;                 /* of the flow, when it last ran on its own */
     uint32_t turns;                  /* of loops, left to this run */
     _Atomic size_t weight;           /* the largest result of its last run, in bytes */
     size_t heaviest;                 /* likewise, in this run */
@@ -130,7 +130,9 @@ struct tq_actor {
     tq_actor *before, *after; /* NULL at either end */
     tq_lane *lanes;
     unsigned lane_count;
-    tq_waker waker; /* offers work to an idle lane */
+    _Atomic uint32_t followers; /* the actors after it that it should fire too */
+    _Atomic uint64_t cost;      /* of a step; 0 until it is known */
+    tq_waker waker;             /* offers work to an idle lane */
     tq_bystander bystander;
 };
 
@@ -155,7 +157,7 @@ typedef struct tq_retirer {
     tq_timer flush_timer;
     tq_taking *unflushed, **unflushed_end;
     uint64_t period_start_step;
-    tq_time period_start, reweigh_due;
+    tq_time period_start, review_due, review_interval;
     /* Why the flow closes. */
     bool has_failed, is_blamed;
 } tq_retirer;
@@ -195,6 +197,7 @@ struct tq_flow {
     _Alignas(TQ_APART) _Atomic uint64_t end; /* the first step that will not run */
     _Atomic size_t weight;                   /* the largest result lately, in bytes */
     _Atomic uint32_t pace;                   /* steps that retire in a few milliseconds */
+    _Atomic uint32_t period;                 /* counts the regroupings */
     atomic_bool is_halted;                   /* by a stop: it starts no more steps */
     atomic_bool is_abandoned, is_closing, has_closed;
 
@@ -248,10 +251,11 @@ static inline tq_tensor *tq_value_of(const tq_flow *flow, const tq_frame *frame,
     return TQ_LIKELY(operand >= 0) ? frame->slots[operand] : flow->constants[~operand];
 }
 
-/* The bytes that a value keeps in use. */
-static inline size_t tq_weight_of(tq_tensor *value) {
-    return TQ_LIKELY(value->kind != TQ_KIND_RECORD) ? tq_bytes_of(value)
-                                                    : tq_item_bytes(tq_item_of(value));
+/* Notes the bytes that a new value keeps in use. */
+static inline void tq_lane_weigh(tq_lane *lane, tq_tensor *value) {
+    size_t bytes = TQ_LIKELY(value->kind != TQ_KIND_RECORD) ? tq_bytes_of(value)
+                                                            : tq_item_bytes(tq_item_of(value));
+    lane->heaviest = TQ_MAX(lane->heaviest, bytes);
 }
 
 /* Takes `value`. */
@@ -307,18 +311,23 @@ void tq_actor_offer(tq_actor *actor, void (*wake)(tq_task *task));
 /* ---- window.c: how far steps may run ahead ---- */
 
 uint64_t tq_flow_window(const tq_flow *flow);
-/* How many steps a lane should take on at once. */
-uint64_t tq_lane_stride(const tq_lane *lane, uint64_t window);
+/* The most steps that a lane should take on at once. */
+uint64_t tq_flow_stride(const tq_flow *flow, uint64_t window);
 void tq_lane_note_time(tq_lane *lane, uint64_t steps, tq_time elapsed);
 void tq_lane_note_weight(tq_lane *lane);
 void tq_flow_note_retired(tq_flow *flow, uint64_t retired);
 /* Fires the bystander's waker once more than `retired` steps have retired. */
 void tq_await_retirement(tq_flow *flow, tq_bystander *bystander, uint64_t retired);
 
+/* ---- groups.c: which actors are fired as one ---- */
+
+void tq_actor_note_cost(tq_actor *actor, uint64_t steps, tq_time elapsed);
+void tq_flow_regroup(tq_flow *flow);
+
 /* ---- fire.c: the nodes ---- */
 
-/* Fires the lane's steps up to `limit`. False if the one at `lane->next` waits for a waker. */
-bool tq_lane_fire(tq_lane *lane, uint64_t limit);
+/* Fires steps up to `limit`, each up to node `end`. False if `lane->next` waits for a waker. */
+bool tq_lane_fire(tq_lane *lane, uint64_t limit, uint32_t end);
 /* A node returns this to have the retirer carry out the step's log so far, and then be fired again.
  */
 static inline tq_status tq_lane_lend(tq_lane *lane) {

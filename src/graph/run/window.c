@@ -6,10 +6,9 @@
 #include "graph/run/run.h"
 
 enum {
-    /* What one run of a lane touches should fit the first-level cache. */
-    STRIDE_BYTES = 32 << 10,
-    /* And a worker's share of the steps under way, the second-level cache. */
-    WINDOW_BYTES = 256 << 10,
+    /* A stride fits the second-level cache; or the first, if it never has to change cores. */
+    STRIDE_BYTES = 256 << 10,
+    LONE_STRIDE_BYTES = 32 << 10,
     /* Past this, steps overlap less rather than use more memory. */
     OVERLAP_BYTES = 1 << 30,
     /* By here, the cost of a hand-over is lost in the work. */
@@ -22,30 +21,28 @@ enum {
 #define PERIOD (20 * TQ_MILLISECOND)
 
 static uint64_t steps_within(size_t bytes, const tq_flow *flow) {
-    return bytes / (TQ_LOAD(flow->weight) + 1);
+    size_t weight = TQ_LOAD(flow->weight);
+    return bytes / TQ_MAX(weight, 1);
 }
 
 uint64_t tq_flow_window(const tq_flow *flow) {
     uint64_t window =
-        TQ_MIN(TQ_LOAD(flow->pace), steps_within((size_t)WINDOW_BYTES * flow->overlap / 2, flow));
+        TQ_MIN(TQ_LOAD(flow->pace), steps_within((size_t)STRIDE_BYTES * flow->overlap, flow));
     if (window < flow->overlap)
         window = TQ_MIN(flow->overlap, TQ_MAX(2, steps_within(OVERLAP_BYTES, flow)));
     return TQ_MIN(window, flow->frame_mask + 1);
 }
 
-uint64_t tq_lane_stride(const tq_lane *lane, uint64_t window) {
-    const tq_flow *flow = lane->actor->flow;
-    uint64_t stride = TQ_MIN(lane->quota, (STRIDE_BYTES + 1024) / (TQ_LOAD(flow->weight) + 1));
+uint64_t tq_flow_stride(const tq_flow *flow, uint64_t window) {
+    uint64_t stride = steps_within(flow->run->workers > 1 ? STRIDE_BYTES : LONE_STRIDE_BYTES, flow);
     /* One lane must leave enough of the window for the others. */
-    if (stride * flow->overlap > window)
-        stride = window / flow->overlap;
-    return TQ_MAX(stride, 1);
+    return TQ_MAX(TQ_MIN(TQ_MIN(stride, LONGEST_STRIDE), window / flow->overlap), 1);
 }
 
 void tq_lane_note_time(tq_lane *lane, uint64_t steps, tq_time elapsed) {
     if (elapsed > TIME_SLICE)
         lane->quota = (uint32_t)TQ_MAX(1, (tq_time)steps * TIME_SLICE / elapsed);
-    else if (steps == lane->quota && elapsed < TIME_SLICE / 2)
+    else if (steps >= lane->quota && elapsed < TIME_SLICE / 2)
         lane->quota = TQ_MIN(2 * lane->quota, LONGEST_STRIDE);
 }
 
@@ -79,9 +76,12 @@ static void set_pace(tq_flow *flow, uint64_t retired) {
                  (uint32_t)TQ_MAX(1, TQ_MIN((tq_time)pace, (tq_time)steps * PERIOD / elapsed)));
     else if (elapsed < PERIOD / 2 && pace <= flow->frame_mask)
         TQ_STORE(flow->pace, (uint32_t)(2 * pace));
-    if (now >= retirer->reweigh_due) {
+    if (now >= retirer->review_due) {
         reweigh(flow);
-        retirer->reweigh_due = now + PERIOD;
+        tq_flow_regroup(flow);
+        /* Often at first, while the figures settle. */
+        retirer->review_interval = TQ_MIN(2 * retirer->review_interval + TIME_SLICE, PERIOD);
+        retirer->review_due = now + retirer->review_interval;
     }
     retirer->period_start = now;
     retirer->period_start_step = retired;
