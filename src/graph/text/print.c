@@ -203,7 +203,8 @@ static uint32_t print_init(printer *p, uint32_t index) {
 
 static uint32_t print_loop(printer *p, uint32_t index) {
     uint32_t test = next_line(p, index);
-    bool plain = statement_at(p, test)->kind == TQ_STATEMENT_WHILE;
+    bool plain =
+        test < p->program->statements.count && statement_at(p, test)->kind == TQ_STATEMENT_WHILE;
     start_line(p, plain ? "while " : "do");
     if (plain)
         print_condition(p, test);

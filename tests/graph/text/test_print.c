@@ -147,6 +147,16 @@ TEST(a_constant_survives_being_rounded_twice) {
     assert_round_trip(program, "float32(7.0385306");
 }
 
+TEST(a_program_prints_while_a_block_is_open) {
+    char *text;
+    tq_program *program = new_program();
+    assert_ok(tq_program_loop(program));
+    assert_ok(tq_pipeline_print(program->pipeline, &text));
+    assert_contains(text, "do {");
+    free(text);
+    tq_pipeline_free(program->pipeline);
+}
+
 /* ---- Random programs. The builder refuses many of their calls, and those change nothing. ---- */
 
 typedef struct maker {
@@ -249,6 +259,7 @@ int main(void) {
         cmocka_unit_test(constants_keep_their_dtype_shape_and_bits),
         cmocka_unit_test(unusual_numbers_survive),
         cmocka_unit_test(a_constant_survives_being_rounded_twice),
+        cmocka_unit_test(a_program_prints_while_a_block_is_open),
         cmocka_unit_test(random_programs_survive),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
