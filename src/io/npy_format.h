@@ -5,8 +5,8 @@
 
 /* Enough of a file to tell how long its header is. */
 #define TQ_NPY_PREFIX_BYTES 12
-/* Room for any header that tq_npy_header_bytes asks for. */
-#define TQ_NPY_HEADER_ROOM 320
+/* Of a new header: it has room for the shape of any tensor, and for any number of rows. */
+#define TQ_NPY_HEADER_BYTES 128
 
 typedef struct tq_npy_header {
     tq_dtype dtype;
@@ -30,8 +30,6 @@ tq_status tq_npy_header_parse(const void *start, size_t have, tq_npy_header *hea
 
 /* TQ_TYPE if NumPy has no such dtype. */
 tq_status tq_npy_check_dtype(tq_dtype dtype);
-/* What `header->bytes` should be in a new file: it has room for any number of rows. */
-size_t tq_npy_header_bytes(const tq_npy_header *header);
 /* Writes `header->bytes` bytes, in C order; false if it does not fit. `out` may be NULL. */
 bool tq_npy_header_format(const tq_npy_header *header, char *out);
 
@@ -54,5 +52,4 @@ void tq_npy_untangle(const tq_npy_header *header, const void *in, size_t stride,
 /* A whole array as a tensor. */
 tq_status tq_npy_decode(const void *bytes, size_t length, tq_tensor **tensor);
 /* The header that, followed by the tensor's bytes, makes a .npy file. */
-tq_status tq_npy_encode_header(const tq_tensor *tensor, char out[TQ_NPY_HEADER_ROOM],
-                               size_t *length);
+tq_status tq_npy_encode_header(const tq_tensor *tensor, char out[TQ_NPY_HEADER_BYTES]);

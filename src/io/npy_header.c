@@ -11,7 +11,6 @@ enum {
     MAGIC_BYTES = sizeof MAGIC - 1,
     VERSION_1_PREFIX = 10,
     MAX_HEADER_BYTES = 1 << 20, /* a plain array's needs a few hundred */
-    ALIGNMENT = 64,
 };
 
 static const char family_letters[] = {[TQ_FAMILY_BOOL] = 'b',
@@ -196,7 +195,7 @@ tq_status tq_npy_check_dtype(tq_dtype dtype) {
 }
 
 /* As NumPy spells it or, if `tight`, with nothing to spare. */
-static size_t format_dict(const tq_npy_header *header, uint64_t rows, bool tight, char *out) {
+static size_t format_dict(const tq_npy_header *header, bool tight, char *out) {
     const tq_dtype_traits *traits = &tq_dtypes[header->dtype];
     const char *gap = tight ? "" : " ";
     const char *order = traits->size == 1 ? "|" : header->swapped ? ">" : "<";
@@ -204,24 +203,18 @@ static size_t format_dict(const tq_npy_header *header, uint64_t rows, bool tight
         out + sprintf(out, "{'descr':%s'%s%c%d',%s'fortran_order':%sFalse,%s'shape':%s(", gap,
                       order, family_letters[traits->family], traits->size, gap, gap, gap, gap);
     if (header->rank > 0)
-        end += sprintf(end, "%" PRIu64 "%s", rows, header->rank == 1 ? "," : "");
+        end += sprintf(end, "%" PRIu64 "%s", header->rows, header->rank == 1 ? "," : "");
     for (int axis = 1; axis < header->rank; axis++)
         end += sprintf(end, ",%s%" PRId64, gap, header->shape[axis]);
     return (size_t)(stpcpy(end, tight ? ")}" : "), }") - out);
 }
 
-size_t tq_npy_header_bytes(const tq_npy_header *header) {
-    char dict[TQ_NPY_HEADER_ROOM];
-    size_t length = format_dict(header, UINT64_MAX, false, dict);
-    return tq_round_up(VERSION_1_PREFIX + length + 1, ALIGNMENT);
-}
-
 bool tq_npy_header_format(const tq_npy_header *header, char *out) {
-    char dict[TQ_NPY_HEADER_ROOM];
+    char dict[TQ_NPY_HEADER_BYTES + sizeof(tq_shape_string)];
     uint16_t room = (uint16_t)(header->bytes - VERSION_1_PREFIX);
-    size_t length = format_dict(header, header->rows, false, dict);
+    size_t length = format_dict(header, false, dict);
     if (length >= room)
-        length = format_dict(header, header->rows, true, dict);
+        length = format_dict(header, true, dict);
     if (length < room && out) {
         memset(out, ' ', header->bytes);
         memcpy(mempcpy(mempcpy(out, MAGIC "\1\0", MAGIC_BYTES + 2), &room, 2), dict, length);
@@ -230,13 +223,12 @@ bool tq_npy_header_format(const tq_npy_header *header, char *out) {
     return length < room;
 }
 
-tq_status tq_npy_encode_header(const tq_tensor *tensor, char out[TQ_NPY_HEADER_ROOM],
-                               size_t *length) {
+tq_status tq_npy_encode_header(const tq_tensor *tensor, char out[TQ_NPY_HEADER_BYTES]) {
     TQ_TRY(tq_npy_check_dtype(tensor->dtype));
-    tq_npy_header header = {.dtype = tensor->dtype, .rank = tensor->rank};
+    tq_npy_header header = {
+        .dtype = tensor->dtype, .rank = tensor->rank, .bytes = TQ_NPY_HEADER_BYTES};
     memcpy(header.shape, tensor->shape, tensor->rank * sizeof *header.shape);
     header.rows = (uint64_t)header.shape[0];
-    *length = header.bytes = tq_npy_header_bytes(&header);
     tq_npy_header_format(&header, out);
     return TQ_OK;
 }

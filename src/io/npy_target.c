@@ -9,14 +9,15 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-static const tq_npy_header blank = {.dtype = TQ_FLOAT64, .rank = 1, .bytes = 128, .row_bytes = 8};
+static const tq_npy_header blank = {
+    .dtype = TQ_FLOAT64, .rank = 1, .bytes = TQ_NPY_HEADER_BYTES, .row_bytes = 8};
 
 bool tq_npy_is_blank(const tq_npy_header *header) {
     return header->dtype == blank.dtype && header->rank == blank.rank && header->rows == 0;
 }
 
 static tq_status write_blank(const tq_npy_target *target) {
-    char text[TQ_NPY_HEADER_ROOM];
+    char text[TQ_NPY_HEADER_BYTES];
     tq_npy_header_format(&blank, text);
     int code = tq_write_fully(target->fd, text, blank.bytes, 0);
     return code ? tq_fail_errno(code, "cannot write to it") : TQ_OK;

@@ -126,7 +126,7 @@ static void take_type_of(tq_npy_writer *writer, const tq_tensor *row) {
         .dtype = row->dtype, .rank = row->rank + 1, .row_bytes = tq_bytes_of(row)};
     memcpy(header.shape + 1, row->shape, row->rank * sizeof *row->shape);
     /* Rows must not land on the header that is in the file now. */
-    header.bytes = TQ_MAX(tq_npy_header_bytes(&header), writer->header.bytes);
+    header.bytes = TQ_MAX(TQ_NPY_HEADER_BYTES, writer->header.bytes);
     writer->header = header;
     writer->spare = spare_rows(&header);
     writer->typed = true;
