@@ -89,22 +89,23 @@ static const char *text_at(json_object *list, size_t index) {
     return json_object_get_string(json_object_array_get_idx(list, index));
 }
 
-/* `row` is a command and then its settings. Each gets a short trial, and the best one stays. */
+/* `row` is a command and then its settings. Each gets two short trials, and the best one stays. */
 static void choose_setting(const struct contest *contest, json_object *row,
                            struct contender *contender) {
     double best = NAN;
     contender->command = text_at(row, 0);
-    for (size_t i = 1; i < json_object_array_length(row); i++) {
+    size_t settings = json_object_array_length(row) - 1;
+    for (size_t trial = 0; trial < 2 * settings; trial++) {
+        const char *setting = text_at(row, 1 + trial % settings);
         double value;
-        enum outcome outcome =
-            run_once(contender->command, text_at(row, i), contest->seconds / 2, &value);
+        enum outcome outcome = run_once(contender->command, setting, contest->seconds / 3, &value);
         if (outcome != MEASURED) {
-            warnx("%s with %s: %s", contender->name, text_at(row, i), outcome_names[outcome]);
+            warnx("%s with %s: %s", contender->name, setting, outcome_names[outcome]);
             if (isnan(best))
                 contender->outcome = outcome;
         } else if (isnan(best) || ratio(contest, value, best) > 1) {
             best = value;
-            contender->setting = text_at(row, i);
+            contender->setting = setting;
             contender->outcome = MEASURED;
         }
     }
