@@ -102,6 +102,7 @@ typedef struct model {
     } queues[QUEUES];
     int tickets;
     bool has_ports, presets_kept;
+    bool shares_queues; /* the scope's queues are shared ones */
     int fetched[2];
     model_node nodes[MAX_NODES];
     int node_count;

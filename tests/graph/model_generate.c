@@ -355,4 +355,5 @@ void model_generate(model *pipeline, uint64_t seed, int program_count, bool may_
     }
     for (; g->program < program_count; g->program++)
         generate_program(g, &pipeline->programs[g->program]);
+    pipeline->shares_queues = below(g, 6) == 0;
 }

@@ -116,16 +116,18 @@ TEST(a_step_loses_nothing_when_an_allocation_fails) {
     fail_each_allocation(try_attempt, &(attempt){one_program, step_to_the_end});
 }
 
-/* Pools grow until they cover what is in flight, so a count that does not follow the items is 0. */
+/* Pools grow until they cover the most that is ever in flight, so it waits for a quiet spell. */
 static void assert_steady(const char *text) {
-    enum { WARM = 20000, MEASURED = 20000 };
+    enum { SPELL = 5000, MOST_SPELLS = 200 };
     rig_start(text);
-    WAIT_UNTIL(rig.swallowed >= WARM);
-    size_t before = allocation_count();
-    long start = rig.swallowed;
-    WAIT_UNTIL(rig.swallowed >= start + MEASURED);
-    size_t allocations = allocation_count() - before;
-    assert_in_range(allocations, 0, (rig.swallowed - start) / 10);
+    for (int spell = 0; spell < MOST_SPELLS; spell++) {
+        size_t before = allocation_count();
+        long start = rig.swallowed;
+        WAIT_UNTIL(rig.swallowed >= start + SPELL);
+        if (allocation_count() == before)
+            return;
+    }
+    fail_msg("it kept allocating");
 }
 
 TEST(a_steady_stream_allocates_nothing_per_item) {

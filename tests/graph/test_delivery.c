@@ -97,6 +97,24 @@ TEST(runs_that_share_an_input_get_each_item_once) {
     tq_run_free(other);
 }
 
+TEST(programs_that_share_an_input_end_before_anyone_reads_their_output) {
+    put_range(rig.input, 0, 500);
+    assert_ok(tq_queue_close(rig.input));
+    assert_ok(rig_run("program a { enqueue(output, dequeue(input)) }\n"
+                      "program b { enqueue(output, dequeue(input, batch=3), split=true) }"));
+    assert_int_equal(stats_of(rig.output).waiting, 500);
+}
+
+TEST(an_item_that_goes_round_and_round_holds_no_more_each_time) {
+    tq_queue *ring = rig_queue("ring", (tq_queue_options){.capacity = 1});
+    put_range(ring, 0, 1);
+    assert_ok(rig_run("program p(steps=2000) { enqueue(ring, dequeue(ring) + 1) }"));
+    assert_in_range(stats_of(ring).held, 0, 1);
+    assert_gets_range(ring, 2000, 2001);
+    assert_int_equal(stats_of(ring).held, 0);
+    assert_status(end_of(ring), TQ_TIMEOUT);
+}
+
 /* ---- One bad item stops nothing ---- */
 
 static void fail_first_item(void) {
@@ -252,6 +270,8 @@ int main(void) {
         RIG_TEST(an_input_that_ends_in_mid_step_returns_what_the_step_took),
         RIG_TEST(freeing_a_run_gives_back_what_it_holds),
         RIG_TEST(runs_that_share_an_input_get_each_item_once),
+        RIG_TEST(programs_that_share_an_input_end_before_anyone_reads_their_output),
+        RIG_TEST(an_item_that_goes_round_and_round_holds_no_more_each_time),
         RIG_TEST(an_item_that_failed_before_runs_with_no_other_step_in_flight),
         RIG_TEST(an_item_that_failed_before_is_a_batch_of_its_own),
         RIG_TEST(restarts_set_aside_the_bad_item_and_no_other),

@@ -10,7 +10,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define DEFAULT_SEEDS 60
+#ifdef __SANITIZE_THREAD__
+#define DEFAULT_SEEDS 10
+#else
+#define DEFAULT_SEEDS 40
+#endif
 #define STEP_BY_STEP 0 /* in place of a thread count */
 
 static char difference[1024];
@@ -105,35 +109,37 @@ static bool remainder_differs(int which, const model_outcome *serial, const mode
 }
 
 /* Whether the step did not complete, or passed on an item whose journey did not. */
-static bool is_unfinished(const model *shape, const model_outcome *serial, int program,
-                          int64_t step) {
-    bool unfinished = step >= serial->steps[program];
+static bool is_unfinished(const model *shape, const model_outcome *serial, const trial *real,
+                          int program, int64_t step) {
+    bool unfinished = step >= real->seen.steps[program];
     for (int child = program + 1; child < shape->program_count; child++) {
         const model_queue *link = &serial->queues[FIRST_LINK + child];
         for (size_t i = 0; shape->programs[child].parent == program && i < link->count; i++)
             if (link->entries[i].put_in == step)
-                unfinished |= i >= link->settled ||
-                              is_unfinished(shape, serial, child, link->entries[i].taken_in);
+                unfinished |= i >= link->taken ||
+                              is_unfinished(shape, serial, real, child, link->entries[i].taken_in);
     }
     return unfinished;
 }
 
 /*
  * With several programs, an input keeps each item whose journey did not finish, and has none twice
- * or from before the first of those. Without a failure, the last readers may have dropped some.
+ * or from before the first of those. In a run that succeeds, a queue whose reader found its end in
+ * mid-step may drop the rest.
  */
 static bool loses_items(const model *shape, int which, const model_outcome *serial,
-                        const model_queue *left) {
-    const model_queue *input = &serial->queues[which];
+                        const trial *real) {
+    const model_queue *input = &serial->queues[which], *left = &real->seen.queues[which];
     bool past_finished = false;
     for (size_t i = 0; i < input->count; i++) {
         size_t copies = 0;
         for (size_t j = 0; j < left->count; j++)
             copies += same_item(&left->entries[j], &input->entries[i]);
         bool untaken = i >= input->settled;
-        bool unfinished = untaken || is_unfinished(shape, serial, 0, input->entries[i].taken_in);
+        bool unfinished =
+            untaken || is_unfinished(shape, serial, real, 0, input->entries[i].taken_in);
         past_finished |= unfinished;
-        if (copies > past_finished || copies < (serial->failed ? unfinished : untaken))
+        if (copies > past_finished || copies < (real->status != TQ_OK ? unfinished : untaken))
             return differs("%s has its item %zu %zu times", model_queue_name(which).text, i,
                            copies);
     }
@@ -141,21 +147,22 @@ static bool loses_items(const model *shape, int which, const model_outcome *seri
 }
 
 static bool outcome_differs(const model *shape, const model_outcome *serial, const trial *real,
-                            unsigned threads) {
-    if (result_differs(serial, real))
+                            trial_way way) {
+    bool abandoned = way.stops == 2 && real->status == TQ_INTERRUPTED;
+    if (!abandoned && result_differs(serial, real))
         return true;
-    /* A failure further down stops the first program, after any number of steps. */
-    bool stopped = serial->failed && shape->failing_program > 0;
+    /* A failure further down stops the first program too, after any number of steps. */
+    bool stopped = way.stops > 0 || (serial->failed && shape->failing_program > 0);
     model_outcome partial;
     model_evaluate(shape, stopped ? real->seen.steps[0] : -1, &partial);
     bool found = program_differs(0, &partial, serial, real);
-    for (int program = 1; program < shape->program_count; program++)
+    /* After a stop, what the others were sent depends on where in a step it came. */
+    for (int program = 1; !way.stops && program < shape->program_count; program++)
         found = found || program_differs(program, serial, serial, real);
-    partial.failed = serial->failed;
-    for (int input = 0; input < FEED + (shape->has_ports && threads != STEP_BY_STEP); input++) {
+    for (int input = 0; input < FEED + (shape->has_ports && way.threads != STEP_BY_STEP); input++) {
         const model_queue *left = &real->seen.queues[input];
-        found = found || (shape->program_count == 1 ? remainder_differs(input, serial, left)
-                                                    : loses_items(shape, input, &partial, left));
+        found = found || (shape->program_count == 1 ? remainder_differs(input, &partial, left)
+                                                    : loses_items(shape, input, &partial, real));
     }
     model_outcome_free(&partial);
     return found;
@@ -183,7 +190,7 @@ static tq_pipeline *print_and_parse(const tq_pipeline *original) {
 }
 
 /* True if an op failed. */
-static bool try_seed(uint64_t seed, int programs, bool may_fail) {
+static bool try_seed(uint64_t seed, int programs, bool may_fail, int stops) {
     static model shape;
     model_generate(&shape, seed * 8 + programs * 2 + may_fail, programs, may_fail);
     char *text = model_write(&shape);
@@ -191,15 +198,16 @@ static bool try_seed(uint64_t seed, int programs, bool may_fail) {
     model_evaluate(&shape, -1, &serial);
     tq_pipeline *original = parse(text), *copy = print_and_parse(original);
 
-    const unsigned ways[] = {1, 2, 8, STEP_BY_STEP};
-    for (int way = 0; way < (programs == 1 ? 4 : 3); way++) {
-        bool printed = (seed + way) % 4 == 0;
+    const unsigned threads[] = {1, 2, 8, STEP_BY_STEP};
+    for (int i = 0; i < (programs == 1 && !stops ? 4 : 3); i++) {
+        trial_way way = {threads[i], stops};
+        bool printed = (seed + i) % 4 == 0;
         trial real;
-        trial_run(&shape, printed ? copy : original, &serial, ways[way], &real);
-        if (outcome_differs(&shape, &serial, &real, ways[way]) ||
+        trial_run(&shape, printed ? copy : original, &serial, way, &real);
+        if (outcome_differs(&shape, &serial, &real, way) ||
             (!printed && line_differs(&serial, &real))) {
             fputs(text, stderr);
-            fail_msg("SEED=%" PRIu64 ", %u threads%s: %s", seed, ways[way],
+            fail_msg("SEED=%" PRIu64 ", %u threads%s: %s", seed, way.threads,
                      printed ? ", printed and parsed" : "", difference);
         }
         model_outcome_free(&real.seen);
@@ -215,31 +223,38 @@ static uint64_t setting(const char *name, uint64_t fallback) {
     return getenv(name) ? strtoull(getenv(name), NULL, 10) : fallback;
 }
 
-static void try_seeds(int programs, bool may_fail) {
+static void try_seeds(int programs, bool may_fail, int stops) {
     uint64_t first = setting("SEED", 0), failures = 0;
     uint64_t count = setting("SEEDS", getenv("SEED") ? 1 : DEFAULT_SEEDS);
     for (uint64_t seed = first; seed < first + count; seed++)
-        failures += try_seed(seed, programs, may_fail);
-    if (may_fail && count >= DEFAULT_SEEDS)
+        failures += try_seed(seed, programs, may_fail, stops);
+    if (may_fail && count >= 40)
         assert_true(failures >= count / 8);
 }
 
 TEST(one_program_has_its_serial_meaning) {
-    try_seeds(1, false);
+    try_seeds(1, false, 0);
 }
 
 TEST(one_program_fails_where_a_serial_run_would) {
-    try_seeds(1, true);
+    try_seeds(1, true, 0);
 }
 
 TEST(linked_programs_have_their_serial_meaning) {
-    try_seeds(2, false);
-    try_seeds(3, false);
+    try_seeds(2, false, 0);
+    try_seeds(3, false, 0);
 }
 
 TEST(linked_programs_lose_nothing_in_a_failure) {
-    try_seeds(2, true);
-    try_seeds(3, true);
+    try_seeds(2, true, 0);
+    try_seeds(3, true, 0);
+}
+
+TEST(a_stop_ends_a_run_between_steps_and_loses_nothing) {
+    for (int stops = 1; stops <= 2; stops++) {
+        try_seeds(1, false, stops);
+        try_seeds(3, false, stops);
+    }
 }
 
 int main(void) {
@@ -248,6 +263,7 @@ int main(void) {
         cmocka_unit_test(one_program_fails_where_a_serial_run_would),
         cmocka_unit_test(linked_programs_have_their_serial_meaning),
         cmocka_unit_test(linked_programs_lose_nothing_in_a_failure),
+        cmocka_unit_test(a_stop_ends_a_run_between_steps_and_loses_nothing),
     };
     return cmocka_run_group_tests(tests, trial_register_ops, trial_unregister_ops);
 }

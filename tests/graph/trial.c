@@ -166,7 +166,9 @@ static void start_pump(const model *shape, int which, const model_outcome *seria
                    .from = &serial->queues[which],
                    .to = &current.result->seen.queues[which]};
     size_t capacity = shape->queues[which].capacity;
-    assert_ok(tq_queue_new(&(tq_queue_options){.capacity = capacity}, &self->queue));
+    tq_queue_options options = {.capacity = capacity};
+    assert_ok(shape->shares_queues ? tq_queue_open(NULL, &options, &self->queue)
+                                   : tq_queue_new(&options, &self->queue));
     assert_ok(tq_queue_dup(self->queue, &self->own));
     if (which != FEED && which != FETCH)
         assert_ok(tq_scope_set_queue(scope, model_queue_name(which).text, self->queue));
@@ -205,9 +207,14 @@ static void keep_status(trial *result, tq_status status) {
 }
 
 static void run_whole(const model *shape, tq_pipeline *pipeline, const tq_run_options *options,
-                      trial *result) {
+                      int stops, uint64_t stop_step, trial *result) {
     tq_run *run = NULL;
     tq_status status = tq_run_start(pipeline, options, &run);
+    for (int stop = 0; run && stop < stops; stop++) {
+        while (tq_run_steps(run, 0) < stop_step && tq_run_wait(run, 20e-6) == TQ_TIMEOUT)
+            continue;
+        tq_run_stop(run);
+    }
     keep_status(result, status == TQ_OK ? tq_run_wait(run, PATIENCE) : status);
     for (int program = 0; run && program < shape->program_count; program++)
         result->seen.steps[program] = (int64_t)tq_run_steps(run, program);
@@ -257,16 +264,16 @@ static void read_kept(const model *shape, tq_scope *scope, trial *result) {
 }
 
 void trial_run(const model *shape, tq_pipeline *pipeline, const model_outcome *serial,
-               unsigned threads, trial *result) {
+               trial_way way, trial *result) {
     *result = (trial){0};
     memset(&current, 0, sizeof current);
     current.state.tickets_left = shape->tickets;
     current.result = result;
-    tq_run_options options = {.threads = threads};
+    tq_run_options options = {.threads = way.threads};
     assert_ok(tq_scope_new(&options.scope));
     preset_kept(shape, options.scope);
     for (int queue = 0; queue < QUEUES; queue++)
-        if (has_pump(shape, queue, threads))
+        if (has_pump(shape, queue, way.threads))
             start_pump(shape, queue, serial, options.scope);
 
     model_name names[] = {model_variable_name(0, FED), model_variable_name(0, shape->fetched[0]),
@@ -276,8 +283,8 @@ void trial_run(const model *shape, tq_pipeline *pipeline, const model_outcome *s
         options.ports = (tq_ports){ports, 1, ports + 1, 2};
     options.feed = current.pumps[FEED].queue;
     options.fetch = current.pumps[FETCH].queue;
-    if (threads > 0)
-        run_whole(shape, pipeline, &options, result);
+    if (way.threads > 0)
+        run_whole(shape, pipeline, &options, way.stops, serial->steps[0] / 3, result);
     else
         run_step_by_step(shape, pipeline, &options, &serial->queues[FEED], result);
 

@@ -12,13 +12,15 @@ typedef struct trial {
     char message[512];
 } trial;
 
+typedef struct trial_way {
+    unsigned threads; /* with none, it calls tq_pipeline_step until that stops */
+    int stops;        /* calls of tq_run_stop, once the first program is a third of the way */
+} trial_way;
+
 /* A cmocka group's setup and teardown. */
 int trial_register_ops(void **state);
 int trial_unregister_ops(void **state);
 
-/*
- * The inputs come from `serial`. With no threads, it calls tq_pipeline_step until that stops.
- * A run that hangs gives TQ_TIMEOUT.
- */
+/* The inputs come from `serial`. A run that hangs gives TQ_TIMEOUT. */
 void trial_run(const model *shape, tq_pipeline *pipeline, const model_outcome *serial,
-               unsigned threads, trial *result);
+               trial_way way, trial *result);
