@@ -52,19 +52,29 @@ typedef struct {
 #define TQ_ALL_DTYPES(...) TQ_ORDERED(__VA_ARGS__) TQ_HALVES(__VA_ARGS__) TQ_COMPLEXES(__VA_ARGS__)
 /* clang-format on */
 
+/* 0 or 1. As a minimum it vectorises, where a comparison's mask would not. */
+TQ_ELEMENTAL tq_b8 tq_truth(tq_b8 byte) {
+    return byte > 1 ? 1 : byte;
+}
+
+#define TQ_FLOAT_BITS(type, Bits, suffix)                   \
+    TQ_ELEMENTAL Bits tq_bits_of_##type(tq_##type value) {  \
+        Bits bits;                                          \
+        memcpy(&bits, &value, sizeof bits);                 \
+        return bits;                                        \
+    }                                                       \
+    TQ_ELEMENTAL tq_##type tq_##type##_of_bits(Bits bits) { \
+        tq_##type value;                                    \
+        memcpy(&value, &bits, sizeof value);                \
+        return value;                                       \
+    }                                                       \
+    TQ_ELEMENTAL tq_##type tq_abs_##type(tq_##type value) { \
+        return fabs##suffix(value);                         \
+    }
+TQ_FLOAT_BITS(f32, uint32_t, f)
+TQ_FLOAT_BITS(f64, uint64_t, )
+
 /* ---- The 16-bit floats ---- */
-
-TQ_ELEMENTAL uint32_t tq_bits_of_f32(float value) {
-    uint32_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
-}
-
-TQ_ELEMENTAL float tq_f32_of_bits(uint32_t bits) {
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
 
 TQ_ELEMENTAL float tq_widen_bf16(tq_bf16 half) {
     return tq_f32_of_bits((uint32_t)half << 16);
@@ -91,7 +101,8 @@ TQ_ELEMENTAL tq_f16 tq_narrow_f16(float value) {
     uint32_t subnormal = tq_bits_of_f32(tq_f32_of_bits(size) + 0.5f) - tq_bits_of_f32(0.5f);
     uint32_t rounded = size < tq_bits_of_f32(0x1p-14f) ? subnormal : normal;
     uint32_t capped = rounded < 0x7c00 ? rounded : 0x7c00;
-    return (tq_f16)((bits >> 16 & 0x8000) | (size > 0x7f800000 ? 0x7e00 : capped));
+    uint32_t quiet_nan = (0x7f800000 - size) >> 31 << 9;
+    return (tq_f16)((bits >> 16 & 0x8000) | capped | quiet_nan);
 }
 
 /* Truncates, and marks inexactness in the last bit, so that narrowing further rounds only once. */
@@ -103,7 +114,7 @@ TQ_ELEMENTAL float tq_round_to_odd(double value) {
 
 /* ---- Casts: an element is read as a real and an imaginary part, and written from them. ---- */
 
-#define TQ_REAL_TRUTH(type, a) ((uint8_t)((a) != 0))
+#define TQ_REAL_TRUTH(type, a) tq_truth(a)
 #define TQ_REAL_INTEGER(type, a) (a)
 #define TQ_REAL_HALF(type, a) tq_widen_##type(a)
 #define TQ_REAL_FLOAT(type, a) (a)
@@ -121,16 +132,31 @@ TQ_ELEMENTAL float tq_round_to_odd(double value) {
     ((tq_##type)(UINT64_MAX >> (64 - 8 * sizeof(tq_##type) + TQ_IS_SIGNED(type))))
 #define TQ_LOWEST(type) ((tq_##type) ~TQ_HIGHEST(type))
 
-/* A bound that rounds when it becomes a float rounds outwards, so what is inside always fits. */
-#define TQ_SATURATE(type, re)                                    \
-    ((re) >= (__typeof__(re))TQ_HIGHEST(type) ? TQ_HIGHEST(type) \
-     : (re) > (__typeof__(re))TQ_LOWEST(type) ? (tq_##type)(re)  \
-     : (re) == (re)                           ? TQ_LOWEST(type)  \
-                                              : 0)
+/*
+ * NaN gives 0. The size is clamped as an integer, which costs fewer instructions. The highest
+ * integer as wide as the float rounds up in it, so that one needs a test as well.
+ */
+#define TQ_SATURATION(type, dtype, form, from, Bits)                                               \
+    TQ_ELEMENTAL tq_##type tq_saturate_##from##_##type(tq_##from value) {                          \
+        const tq_##from highest = (tq_##from)TQ_HIGHEST(type);                                     \
+        Bits bits = (Bits)tq_bits_of_##from(value),                                                \
+             size = (Bits)tq_bits_of_##from(tq_abs_##from(value));                                 \
+        Bits limit = (Bits)tq_bits_of_##from(bits < 0 ? 0 - (tq_##from)TQ_LOWEST(type) : highest); \
+        Bits clamped = (size < limit ? size : limit) & -(Bits)!isnan(value);                       \
+        value = tq_##from##_of_bits(clamped | (bits ^ size));                                      \
+        return sizeof(tq_##type) < sizeof value || value < highest ? (tq_##type)value              \
+                                                                   : TQ_HIGHEST(type);             \
+    }
+TQ_INTEGERS(TQ_SATURATION, f32, int32_t)
+TQ_INTEGERS(TQ_SATURATION, f64, int64_t)
+
 #define TQ_FITS_F32(re) (sizeof(re) <= (TQ_IS_FLOAT(re) ? 4 : 2))
 
 #define TQ_WRITE_TRUTH(type, re, im) (((re) != 0) | ((im) != 0))
-#define TQ_WRITE_INTEGER(type, re, im) (TQ_IS_FLOAT(re) ? TQ_SATURATE(type, re) : (tq_##type)(re))
+#define TQ_WRITE_INTEGER(type, re, im)                       \
+    (!TQ_IS_FLOAT(re)  ? (tq_##type)(re)                     \
+     : sizeof(re) == 4 ? tq_saturate_f32_##type((float)(re)) \
+                       : tq_saturate_f64_##type((double)(re)))
 #define TQ_WRITE_HALF(type, re, im) \
     tq_narrow_##type(TQ_FITS_F32(re) ? (float)(re) : tq_round_to_odd((double)(re)))
 #define TQ_WRITE_FLOAT(type, re, im) (tq_##type)(re)
@@ -155,61 +181,82 @@ TQ_ELEMENTAL float tq_round_to_odd(double value) {
     }
 TQ_INTEGERS(TQ_INTEGER_HELPERS, )
 
-/* `suffix` picks the float or the double version of a function of math.h. */
-#define TQ_FLOAT_HELPERS(type, suffix)                                          \
-    TQ_ELEMENTAL tq_##type tq_abs_##type(tq_##type a) {                         \
-        return fabs##suffix(a);                                                 \
-    }                                                                           \
-    TQ_ELEMENTAL tq_##type tq_remainder_##type(tq_##type a, tq_##type b) {      \
-        tq_##type rest = fmod##suffix(a, b);                                    \
-        if (rest == 0)                                                          \
-            return copysign##suffix(0, b);                                      \
-        return (rest < 0) != (b < 0) ? rest + b : rest;                         \
-    }                                                                           \
-    TQ_ELEMENTAL tq_##type tq_floor_divide_##type(tq_##type a, tq_##type b) {   \
-        if (b == 0)                                                             \
-            return a / b;                                                       \
-        tq_##type rest = fmod##suffix(a, b);                                    \
-        tq_##type near = (a - rest) / b - (rest != 0 && (rest < 0) != (b < 0)); \
-        if (near == 0)                                                          \
-            return copysign##suffix(0, a / b);                                  \
-        tq_##type whole = floor##suffix(near);                                  \
-        return near - whole > 0.5f ? whole + 1 : whole;                         \
+/*
+ * `suffix` picks the float or the double version of a function of math.h. tq_rest is fmod, but for
+ * the sign of a zero: while the quotient has few enough digits, one exact fma is many times faster.
+ */
+#define TQ_FLOAT_HELPERS(type, suffix, digits)                                            \
+    TQ_ELEMENTAL tq_##type tq_rest_##type(tq_##type a, tq_##type b) {                     \
+        tq_##type quotient = a / b;                                                       \
+        if (!(fabs##suffix(quotient) < (int64_t)1 << (digits)) || isinf(b))               \
+            return fmod##suffix(a, b);                                                    \
+        tq_##type rest = fma##suffix(-(tq_##type)(int64_t)quotient, b, a);                \
+        return rest != 0 && (rest < 0) != (a < 0) ? rest + copysign##suffix(b, a) : rest; \
+    }                                                                                     \
+    TQ_ELEMENTAL tq_##type tq_remainder_##type(tq_##type a, tq_##type b) {                \
+        tq_##type rest = tq_rest_##type(a, b);                                            \
+        if (rest == 0)                                                                    \
+            return copysign##suffix(0, b);                                                \
+        return (rest < 0) != (b < 0) ? rest + b : rest;                                   \
+    }                                                                                     \
+    TQ_ELEMENTAL tq_##type tq_floor_divide_##type(tq_##type a, tq_##type b) {             \
+        if (b == 0)                                                                       \
+            return a / b;                                                                 \
+        tq_##type rest = tq_rest_##type(a, b);                                            \
+        tq_##type near = (a - rest) / b - (rest != 0 && (rest < 0) != (b < 0));           \
+        if (near == 0)                                                                    \
+            return copysign##suffix(0, a / b);                                            \
+        tq_##type whole = floor##suffix(near);                                            \
+        return near - whole > 0.5f ? whole + 1 : whole;                                   \
     }
-TQ_FLOAT_HELPERS(f32, f)
-TQ_FLOAT_HELPERS(f64, )
+TQ_FLOAT_HELPERS(f32, f, 24)
+TQ_FLOAT_HELPERS(f64, , 53)
 
-/* ---- Complex numbers. Both helpers scale by the larger part, so that no square overflows. ---- */
+/* ---- Complex numbers ---- */
 
-#define TQ_COMPLEX_HELPERS(type, Part, suffix)                                 \
-    TQ_ELEMENTAL tq_##type tq_make_##type(Part re, Part im) {                  \
-        tq_##type pair = {re, im};                                             \
-        return pair;                                                           \
-    }                                                                          \
-    TQ_ELEMENTAL Part tq_abs_##type(tq_##type a) {                             \
-        Part re = fabs##suffix(a.re), im = fabs##suffix(a.im);                 \
-        Part larger = re > im ? re : im, smaller = re > im ? im : re;          \
-        Part ratio = smaller / (larger == 0 ? 1 : larger);                     \
-        Part length = larger * sqrt##suffix(1 + ratio * ratio);                \
-        return (re == INFINITY) | (im == INFINITY) ? INFINITY : length;        \
-    }                                                                          \
-    TQ_ELEMENTAL tq_##type tq_divide_##type(tq_##type a, tq_##type b) {        \
-        int is_wide = fabs##suffix(b.re) >= fabs##suffix(b.im);                \
-        Part larger = is_wide ? b.re : b.im, smaller = is_wide ? b.im : b.re;  \
-        Part ratio = smaller / larger, scale = 1 / (larger + smaller * ratio); \
-        Part re = is_wide ? a.re + a.im * ratio : a.re * ratio + a.im;         \
-        Part im = is_wide ? a.im - a.re * ratio : a.im * ratio - a.re;         \
-        int by_zero = (b.re == 0) & (b.im == 0);                               \
-        return tq_make_##type(by_zero ? a.re * INFINITY : re * scale,          \
-                              by_zero ? a.im * INFINITY : im * scale);         \
+/*
+ * tq_minus is x - y. Where a difference and a sum of products stand side by side, GCC 12 fuses them
+ * even with contraction off, and flipping the sign as an integer hides that from it. Magnitudes and
+ * quotients are scaled by the larger part, so that no square overflows.
+ */
+#define TQ_COMPLEX_HELPERS(type, part, suffix)                                             \
+    TQ_ELEMENTAL tq_##type tq_make_##type(tq_##part re, tq_##part im) {                    \
+        tq_##type pair = {re, im};                                                         \
+        return pair;                                                                       \
+    }                                                                                      \
+    TQ_ELEMENTAL tq_##part tq_minus_##type(tq_##part x, tq_##part y) {                     \
+        return x + tq_##part##_of_bits(tq_bits_of_##part(y) ^ tq_bits_of_##part(-0.0f));   \
+    }                                                                                      \
+    TQ_ELEMENTAL tq_##type tq_multiply_##type(tq_##type a, tq_##type b) {                  \
+        return tq_make_##type(tq_minus_##type(a.re * b.re, a.im * b.im),                   \
+                              a.re * b.im + a.im * b.re);                                  \
+    }                                                                                      \
+    TQ_ELEMENTAL tq_##part tq_abs_##type(tq_##type a) {                                    \
+        tq_##part re = fabs##suffix(a.re), im = fabs##suffix(a.im);                        \
+        tq_##part larger = re > im ? re : im, smaller = re > im ? im : re;                 \
+        tq_##part ratio = smaller / (larger == 0 ? 1 : larger);                            \
+        tq_##part length = larger * sqrt##suffix(1 + ratio * ratio);                       \
+        return (re == INFINITY) | (im == INFINITY) ? INFINITY : length;                    \
+    }                                                                                      \
+    TQ_ELEMENTAL tq_##type tq_divide_##type(tq_##type a, tq_##type b) {                    \
+        int is_wide = fabs##suffix(b.re) >= fabs##suffix(b.im);                            \
+        tq_##part larger = is_wide ? b.re : b.im, smaller = is_wide ? b.im : b.re;         \
+        tq_##part ratio = smaller / larger, scale = 1 / (larger + smaller * ratio);        \
+        tq_##part re = is_wide ? a.re + a.im * ratio : a.re * ratio + a.im;                \
+        tq_##part im =                                                                     \
+            tq_minus_##type(is_wide ? a.im : a.im * ratio, is_wide ? a.re * ratio : a.re); \
+        int by_zero = (b.re == 0) & (b.im == 0);                                           \
+        return tq_make_##type(by_zero ? a.re * INFINITY : re * scale,                      \
+                              by_zero ? a.im * INFINITY : im * scale);                     \
     }
-TQ_COMPLEX_HELPERS(c64, float, f)
-TQ_COMPLEX_HELPERS(c128, double, )
+TQ_COMPLEX_HELPERS(c64, f32, f)
+TQ_COMPLEX_HELPERS(c128, f64, )
 
 /* ---- The helpers as formulas call them: the type of the formula's `a` picks the version. ---- */
 
 #define TQ_VERSION_OF(type, dtype, form, helper) , tq_##type : tq_##helper##_##type
 #define tq_make _Generic(a TQ_COMPLEXES(TQ_VERSION_OF, make))
+#define tq_multiply _Generic(a TQ_COMPLEXES(TQ_VERSION_OF, multiply))
 #define tq_divide _Generic(a TQ_COMPLEXES(TQ_VERSION_OF, divide))
 #define tq_remainder _Generic(a TQ_FLOATS(TQ_VERSION_OF, remainder))
 #define tq_abs _Generic(a TQ_FLOATS(TQ_VERSION_OF, abs) TQ_COMPLEXES(TQ_VERSION_OF, abs))

@@ -68,15 +68,20 @@ __attribute__((noinline)) static tq_status run_as_pass(tq_call *call) {
     tq_pass_start(&pass, own->loops);
     tq_dtype dtypes[TQ_MAX_ARITY] = {0};
     tq_term terms[TQ_MAX_ARITY] = {0};
-    tq_type type = tq_type_of(call->inputs[0]);
     for (size_t i = 0; i < count; i++) {
         const tq_tensor *input = call->inputs[i];
         dtypes[i] = input->dtype;
         terms[i] = tq_pass_leaf(&pass, input->dtype, input->rank, input->shape, input->data);
-        if (!tq_has_shape(input, type.rank, type.shape)) {
-            tq_type other = tq_type_of(input);
-            TQ_TRY(tq_broadcast(&type, &other));
-        }
+    }
+    int rank = call->inputs[0]->rank;
+    const int64_t *shape = call->inputs[0]->shape;
+    tq_type both;
+    if (!tq_has_shape(call->inputs[count - 1], rank, shape)) {
+        both = tq_type_of(call->inputs[0]);
+        tq_type other = tq_type_of(call->inputs[1]);
+        TQ_TRY(tq_broadcast(&both, &other));
+        rank = both.rank;
+        shape = both.shape;
     }
     tq_recipe recipe;
     TQ_TRY(tq_recipe_make(own->loops, &own->op, dtypes, &recipe));
@@ -84,8 +89,8 @@ __attribute__((noinline)) static tq_status run_as_pass(tq_call *call) {
         has_zero(own->loops, call->inputs[count - 1]))
         return tq_fail_zero_divisor();
     add_to_pass(&pass, &own->op, &recipe, terms);
-    TQ_TRY(tq_output_over_input(call, recipe.result, type.rank, type.shape));
-    tq_pass_run(&pass, type.rank, type.shape, call->outputs[0]->data, 0, 1);
+    TQ_TRY(tq_output_over_input(call, recipe.result, rank, shape));
+    tq_pass_run(&pass, rank, shape, call->outputs[0]->data, 0, 1);
     return TQ_OK;
 }
 

@@ -7,8 +7,8 @@
  *
  * The rule picks the dtype that the operands are brought to (see recipe.c). An ON line gives one
  * element of the result from `a` and `b`, for a group of dtypes in elements.h; a dtype with no line
- * is refused. float16 and bfloat16 use the line of float32, and a bool arrives as 0 or 1. The
- * result has the SAME dtype, is a TEST's bool, or has the dtype of one PART of a complex number.
+ * is refused, but for float16 and bfloat16, which then use that of float32. A bool arrives as 0
+ * or 1. The result has the SAME dtype, is a TEST's bool, or is one PART of a complex number.
  * Helpers come from elements.h. Arithmetic in uint64_t wraps, where signed overflow is undefined.
  */
 #pragma once
@@ -29,7 +29,7 @@
     OP(multiply, 2, PROMOTE, "`x * y`.")                                                           \
     ON(multiply, BITS, SAME, (uint64_t)a * b)                                                      \
     ON(multiply, FLOATS, SAME, a * b)                                                              \
-    ON(multiply, COMPLEXES, SAME, tq_make(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re))   \
+    ON(multiply, COMPLEXES, SAME, tq_multiply(a, b))                                               \
                                                                                                    \
     OP(divide, 2, FRACTION, "`x / y`. Integers give float64.")                                     \
     ON(divide, FLOATS, SAME, a / b)                                                                \
@@ -45,11 +45,13 @@
                                                                                                    \
     OP(neg, 1, PROMOTE, "`-x`.")                                                                   \
     ON(neg, INTEGERS, SAME, 0 - (uint64_t)a)                                                       \
+    ON(neg, HALVES, SAME, a ^ 0x8000)                                                              \
     ON(neg, FLOATS, SAME, -a)                                                                      \
     ON(neg, COMPLEXES, SAME, tq_make(-a.re, -a.im))                                                \
                                                                                                    \
     OP(abs, 1, PROMOTE, "The magnitude of `x`, which is real for a complex `x`.")                  \
     ON(abs, BITS, SAME, a > 0 ? (uint64_t)a : 0 - (uint64_t)a)                                     \
+    ON(abs, HALVES, SAME, a & 0x7fff)                                                              \
     ON(abs, FLOATS, SAME, tq_abs(a))                                                               \
     ON(abs, COMPLEXES, PART, tq_abs(a))                                                            \
                                                                                                    \

@@ -56,7 +56,7 @@ tq_refusal tq_recipe_find(const tq_loops *loops, const tq_elementwise *op, const
     tq_dtype promoted = promoted_dtype(op, dtypes);
     *recipe = (tq_recipe){
         .promoted = promoted,
-        .working = tq_working_dtype(promoted),
+        .working = kernels[promoted].loop ? promoted : tq_working_dtype(promoted),
         .checks_divisor = op->rule == TQ_RULE_DIVISION && tq_is_integer(promoted),
     };
     if (!kernels[recipe->working].loop || (op->rule == TQ_RULE_FIRST && promoted == TQ_BOOL))

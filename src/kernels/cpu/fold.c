@@ -30,9 +30,9 @@ static void combine(const tq_folding *job, void *output, const void *a, const vo
     job->loops->formulas[job->formula][job->dtype].loop(output, (const void *[]){a, b}, count, 0);
 }
 
-/* The largest power of two below `count`, which is at least 2. */
-static size_t left_half(size_t count) {
-    return (size_t)1 << (63 - __builtin_clzl(count - 1));
+/* About half of `count`, which is above the power of two `unit`, in whole units. */
+static size_t left_half(size_t count, size_t unit) {
+    return tq_round_up(count / 2, unit);
 }
 
 /* ---- The last axis ---- */
@@ -49,7 +49,7 @@ static void fold_long_row(const tq_folding *job, size_t position, size_t length,
         fold_short_rows(job, position, 1, length, output);
         return;
     }
-    size_t half = left_half(length);
+    size_t half = left_half(length, tile_of(job));
     tq_element right;
     fold_long_row(job, position, half, output);
     fold_long_row(job, position + half, length - half, &right);
@@ -79,7 +79,7 @@ static void fold_strip(const tq_folding *job, strip part, void *output) {
     alignas(TQ_CACHE_LINE) char buffer[TQ_TILE_BYTES];
     if (part.rows > LEAF_ROWS) {
         strip left = part, right = part;
-        left.rows = left_half(part.rows);
+        left.rows = left_half(part.rows, LEAF_ROWS);
         right.rows -= left.rows;
         right.position += left.rows * part.stride;
         fold_strip(job, left, output);
@@ -95,7 +95,7 @@ static void fold_strip(const tq_folding *job, strip part, void *output) {
         memcpy(output, so_far, part.width * size_of(job));
 }
 
-/* Narrow rows would leave the vectors idle, so `abreast` of them are treated as one. */
+/* Narrow rows would leave the vectors idle, so `abreast`, a power of two, go as one. */
 static void fold_narrow(const tq_folding *job, size_t position, size_t abreast, void *output) {
     alignas(TQ_CACHE_LINE) char held[TQ_TILE_BYTES], buffer[TQ_TILE_BYTES];
     size_t width = abreast * job->inner, row_bytes = job->inner * size_of(job);
@@ -113,7 +113,7 @@ static void fold_columns(const tq_folding *job, char *output) {
     for (size_t block = 0; block < job->outer; block++, output += inner * size_of(job)) {
         size_t position = block * job->length * inner;
         if (abreast >= 2) {
-            fold_narrow(job, position, left_half(abreast + 1), output);
+            fold_narrow(job, position, (size_t)1 << (63 - __builtin_clzl(abreast)), output);
             continue;
         }
         for (size_t column = 0; column < inner; column += tile) {

@@ -50,8 +50,9 @@ enum { TQ_FORMULAS(ARITY, TQ_SKIP) };
 #define TEST_DTYPE(dtype) TQ_BOOL
 #define PART_DTYPE(dtype) (dtype - TQ_COMPLEX64 + TQ_FLOAT32)
 
-#define LOAD_TRUTH(a) ((a) != 0)
+#define LOAD_TRUTH(a) tq_truth(a)
 #define LOAD_INTEGER(a) (a)
+#define LOAD_HALF(a) (a)
 #define LOAD_FLOAT(a) (a)
 #define LOAD_PAIR(a) (a)
 
@@ -132,16 +133,21 @@ EACH_PAIR(DEFINE_CAST)
 
 /* ---- Fills ---- */
 
-#define DEFINE_FILL(type, ...)                                                        \
-    TARGET static void fill_##type(void *output, const void *element, size_t count) { \
-        enum { LANES = BLOCK_BYTES / sizeof(tq_##type) };                             \
-        tq_##type *out = output, value = *(const tq_##type *)element;                 \
-        for (; count >= LANES; count -= LANES, out += LANES)                          \
-            EACH_LANE(LANES) out[lane] = value;                                       \
-        while (count-- > 0)                                                           \
-            *out++ = value;                                                           \
+/* It goes by the parts of a complex number, since the copy of a struct is not vectorised. */
+#define DEFINE_FILL(type, dtype, form, part)                                                   \
+    TARGET static void fill_##type(void *output, const void *element, size_t count) {          \
+        typedef part##_TYPE(type) Part;                                                        \
+        enum { LANES = BLOCK_BYTES / sizeof(Part), PARTS = sizeof(tq_##type) / sizeof(Part) }; \
+        Part *out = output, first = ((const Part *)element)[0],                                \
+             last = ((const Part *)element)[PARTS - 1];                                        \
+        for (count *= PARTS; count >= LANES; count -= LANES, out += LANES)                     \
+            EACH_LANE(LANES / 2) out[2 * lane] = first, out[2 * lane + 1] = last;              \
+        for (size_t i = 0; i < count; i++)                                                     \
+            out[i] = i % 2 ? last : first;                                                     \
     }
-TQ_ALL_DTYPES(DEFINE_FILL, )
+TQ_ORDERED(DEFINE_FILL, SAME)
+TQ_HALVES(DEFINE_FILL, SAME)
+TQ_COMPLEXES(DEFINE_FILL, PART)
 
 /* Whole multiples of 2^-digits, all of which the dtype holds exactly, so none rounds up to 1. */
 #define DEFINE_UNIFORM(type, form, digits, Whole, Real)                                         \
