@@ -58,7 +58,7 @@ enum node_kind {
 
 enum binary_op { ADD, SUBTRACT, MULTIPLY, MAXIMUM, MINIMUM, LESS, EQUAL, AND, OR };
 
-/* Those up to USER_TRIP are stateless. */
+/* Those up to USER_TRIP are stateless. A blocking one does what the one before it does. */
 enum user_op {
     USER_MIX,
     USER_MIX_IN_PLACE,
@@ -147,7 +147,13 @@ typedef struct model_outcome {
 
 extern const char *const model_user_op_names[USER_OPS];
 
-void model_generate(model *pipeline, uint64_t seed, int program_count, bool may_fail);
+typedef struct model_recipe {
+    int programs;
+    bool may_fail;
+    bool is_long; /* thousands of steps and no blocking op, so that the run gets to tune itself */
+} model_recipe;
+
+void model_generate(model *pipeline, uint64_t seed, model_recipe recipe);
 
 /* Sets each node's line. Free the text with free(). */
 char *model_write(model *pipeline);

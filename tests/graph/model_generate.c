@@ -3,6 +3,8 @@
 
 #include "support/test.h"
 
+enum { LONG_STRETCH = 40 };
+
 typedef uint32_t variable_set;
 
 typedef struct generator {
@@ -11,6 +13,7 @@ typedef struct generator {
     int program, depth;
     int budget;       /* statements still to make */
     variable_set set; /* the variables that have a value here */
+    int stretch;      /* multiplies the lengths of inputs, and the odds against a failure */
     int tallies;
     bool has_source, owes_failure;
 } generator;
@@ -45,6 +48,8 @@ static model_node *with_literal(generator *g, model_node *left, enum binary_op o
 }
 
 static model_node *user(generator *g, enum user_op op, model_node *input, int number) {
+    if (g->stretch > 1 && strstr(model_user_op_names[op], "blocking"))
+        op--;
     model_node *made = node(g, NODE_USER, op, number, input);
     if (op <= USER_TRIP && below(g, 5) == 0)
         made->workers = 1 + below(g, 4);
@@ -207,7 +212,7 @@ static int output_queue(generator *g) {
 
 static model_node *failure(generator *g) {
     g->owes_failure = false;
-    int odds = ONE_OF(g, 5, 15, 15, 40);
+    int odds = g->stretch * ONE_OF(g, 5, 15, 15, 40);
     model_node *input = scalar(g, 1);
     switch (below(g, 4)) {
     case 0:
@@ -304,7 +309,8 @@ static model_node *statement(generator *g) {
 /* What makes sure that the program ends: a count, or an input that every step reads. */
 static model_node *opening(generator *g, model_program *program) {
     bool first = g->program == 0;
-    program->steps = first && below(g, 3) == 0 ? ONE_OF(g, 0, 1, 9, 40, 40, 70, 150, 300) : -1;
+    program->steps =
+        first && below(g, 3) == 0 ? g->stretch * ONE_OF(g, 0, 1, 9, 40, 40, 70, 150, 300) : -1;
     if ((program->steps >= 0 || g->pipeline->has_ports) && below(g, 2))
         return NULL;
     if (first && below(g, 4) == 0)
@@ -333,25 +339,28 @@ static void generate_program(generator *g, model_program *program) {
     }
 }
 
-void model_generate(model *pipeline, uint64_t seed, int program_count, bool may_fail) {
-    generator *g = &(generator){.pipeline = pipeline, .seed = seed};
+void model_generate(model *pipeline, uint64_t seed, model_recipe recipe) {
+    int program_count = recipe.programs;
+    generator *g = &(generator){
+        .pipeline = pipeline, .seed = seed, .stretch = recipe.is_long ? LONG_STRETCH : 1};
     memset(pipeline, 0, sizeof *pipeline);
     pipeline->program_count = program_count;
     pipeline->programs[2].parent = below(g, 2);
     /* What a stopped program passed on depends on timing, so only the failing one may read it. */
     bool second_may_fail =
         program_count == 2 || (program_count == 3 && pipeline->programs[2].parent);
-    pipeline->failing_program = !may_fail ? -1 : second_may_fail && below(g, 2);
+    pipeline->failing_program = !recipe.may_fail ? -1 : second_may_fail && below(g, 2);
     pipeline->has_ports = program_count == 1 && below(g, 4) == 0;
     pipeline->presets_kept = below(g, 3) == 0;
-    pipeline->tickets = ONE_OF(g, 3, 60, 200, 400);
-    int widest = ONE_OF(g, 1, 3, 8, 300);
+    pipeline->tickets = g->stretch * ONE_OF(g, 3, 60, 200, 400);
+    int widest = recipe.is_long ? 4096 : ONE_OF(g, 1, 3, 8, 300);
     for (int queue = 0; queue < QUEUES; queue++) {
         pipeline->queues[queue].form =
             queue == FEED ? FORM_BARE : ONE_OF(g, FORM_BARE, FORM_BARE, FORM_PAIR, FORM_FIELDS);
         pipeline->queues[queue].capacity = below(g, 3) ? widest : 1 + below(g, widest);
         pipeline->queues[queue].length =
             below(g, 16) ? 30 + below(g, ONE_OF(g, 100, 400)) : below(g, 4);
+        pipeline->queues[queue].length *= g->stretch;
     }
     for (; g->program < program_count; g->program++)
         generate_program(g, &pipeline->programs[g->program]);

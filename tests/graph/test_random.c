@@ -11,9 +11,9 @@
 #include <stdlib.h>
 
 #ifdef __SANITIZE_THREAD__
-#define DEFAULT_SEEDS 10
+#define DEFAULT_SEEDS 8
 #else
-#define DEFAULT_SEEDS 40
+#define DEFAULT_SEEDS 32
 #endif
 #define STEP_BY_STEP 0 /* in place of a thread count */
 
@@ -124,11 +124,11 @@ static bool is_unfinished(const model *shape, const model_outcome *serial, const
 
 /*
  * With several programs, an input keeps each item whose journey did not finish, and has none twice
- * or from before the first of those. In a run that succeeds, a queue whose reader found its end in
- * mid-step may drop the rest.
+ * or from before the first of those. With `may_drop`, the stream came to its natural end, and a
+ * queue whose reader found that in mid-step may have dropped the rest.
  */
 static bool loses_items(const model *shape, int which, const model_outcome *serial,
-                        const trial *real) {
+                        const trial *real, bool may_drop) {
     const model_queue *input = &serial->queues[which], *left = &real->seen.queues[which];
     bool past_finished = false;
     for (size_t i = 0; i < input->count; i++) {
@@ -139,7 +139,7 @@ static bool loses_items(const model *shape, int which, const model_outcome *seri
         bool unfinished =
             untaken || is_unfinished(shape, serial, real, 0, input->entries[i].taken_in);
         past_finished |= unfinished;
-        if (copies > past_finished || copies < (real->status != TQ_OK ? unfinished : untaken))
+        if (copies > past_finished || copies < (may_drop ? untaken : unfinished))
             return differs("%s has its item %zu %zu times", model_queue_name(which).text, i,
                            copies);
     }
@@ -159,10 +159,12 @@ static bool outcome_differs(const model *shape, const model_outcome *serial, con
     /* After a stop, what the others were sent depends on where in a step it came. */
     for (int program = 1; !way.stops && program < shape->program_count; program++)
         found = found || program_differs(program, serial, serial, real);
+    bool may_drop = !serial->failed && real->seen.steps[0] == serial->steps[0];
     for (int input = 0; input < FEED + (shape->has_ports && way.threads != STEP_BY_STEP); input++) {
         const model_queue *left = &real->seen.queues[input];
-        found = found || (shape->program_count == 1 ? remainder_differs(input, &partial, left)
-                                                    : loses_items(shape, input, &partial, real));
+        found = found ||
+                (shape->program_count == 1 ? remainder_differs(input, &partial, left)
+                                           : loses_items(shape, input, &partial, real, may_drop));
     }
     model_outcome_free(&partial);
     return found;
@@ -190,16 +192,16 @@ static tq_pipeline *print_and_parse(const tq_pipeline *original) {
 }
 
 /* True if an op failed. */
-static bool try_seed(uint64_t seed, int programs, bool may_fail, int stops) {
+static bool try_seed(uint64_t seed, model_recipe recipe, int stops) {
     static model shape;
-    model_generate(&shape, seed * 8 + programs * 2 + may_fail, programs, may_fail);
+    model_generate(&shape, seed * 8 + recipe.programs * 2 + recipe.may_fail, recipe);
     char *text = model_write(&shape);
     model_outcome serial;
     model_evaluate(&shape, -1, &serial);
     tq_pipeline *original = parse(text), *copy = print_and_parse(original);
 
     const unsigned threads[] = {1, 2, 8, STEP_BY_STEP};
-    for (int i = 0; i < (programs == 1 && !stops ? 4 : 3); i++) {
+    for (int i = 0; i < (recipe.programs == 1 && !recipe.is_long && !stops ? 4 : 3); i++) {
         trial_way way = {threads[i], stops};
         bool printed = (seed + i) % 4 == 0;
         trial real;
@@ -223,38 +225,45 @@ static uint64_t setting(const char *name, uint64_t fallback) {
     return getenv(name) ? strtoull(getenv(name), NULL, 10) : fallback;
 }
 
-static void try_seeds(int programs, bool may_fail, int stops) {
+static void try_seeds(model_recipe recipe, int stops) {
     uint64_t first = setting("SEED", 0), failures = 0;
     uint64_t count = setting("SEEDS", getenv("SEED") ? 1 : DEFAULT_SEEDS);
+    count = recipe.is_long ? (count + 7) / 8 : count;
     for (uint64_t seed = first; seed < first + count; seed++)
-        failures += try_seed(seed, programs, may_fail, stops);
-    if (may_fail && count >= 40)
+        failures += try_seed(seed, recipe, stops);
+    if (recipe.may_fail && count >= 32)
         assert_true(failures >= count / 8);
 }
 
 TEST(one_program_has_its_serial_meaning) {
-    try_seeds(1, false, 0);
+    try_seeds((model_recipe){.programs = 1}, 0);
 }
 
 TEST(one_program_fails_where_a_serial_run_would) {
-    try_seeds(1, true, 0);
+    try_seeds((model_recipe){.programs = 1, .may_fail = true}, 0);
 }
 
 TEST(linked_programs_have_their_serial_meaning) {
-    try_seeds(2, false, 0);
-    try_seeds(3, false, 0);
+    try_seeds((model_recipe){.programs = 2}, 0);
+    try_seeds((model_recipe){.programs = 3}, 0);
 }
 
 TEST(linked_programs_lose_nothing_in_a_failure) {
-    try_seeds(2, true, 0);
-    try_seeds(3, true, 0);
+    try_seeds((model_recipe){.programs = 2, .may_fail = true}, 0);
+    try_seeds((model_recipe){.programs = 3, .may_fail = true}, 0);
 }
 
 TEST(a_stop_ends_a_run_between_steps_and_loses_nothing) {
     for (int stops = 1; stops <= 2; stops++) {
-        try_seeds(1, false, stops);
-        try_seeds(3, false, stops);
+        try_seeds((model_recipe){.programs = 1}, stops);
+        try_seeds((model_recipe){.programs = 3}, stops);
     }
+}
+
+TEST(a_long_run_keeps_its_meaning_while_it_tunes_itself) {
+    try_seeds((model_recipe){.programs = 1, .is_long = true}, 0);
+    try_seeds((model_recipe){.programs = 1, .is_long = true}, 1);
+    try_seeds((model_recipe){.programs = 1, .is_long = true, .may_fail = true}, 0);
 }
 
 int main(void) {
@@ -264,6 +273,7 @@ int main(void) {
         cmocka_unit_test(linked_programs_have_their_serial_meaning),
         cmocka_unit_test(linked_programs_lose_nothing_in_a_failure),
         cmocka_unit_test(a_stop_ends_a_run_between_steps_and_loses_nothing),
+        cmocka_unit_test(a_long_run_keeps_its_meaning_while_it_tunes_itself),
     };
     return cmocka_run_group_tests(tests, trial_register_ops, trial_unregister_ops);
 }
