@@ -5,6 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
+/* The most that a user may ask for by default. A pipe's usual 64 KiB means a wake-up for each. */
+enum { PIPE_BYTES = 1 << 20 };
+
 tq_status tq_input_open(tq_input *input, const char *path, tq_reactor *reactor) {
     *input = (tq_input){.reactor = reactor, .io.action = TQ_IO_READ};
     int fd = strcmp(path, "-") == 0 ? tq_descriptor_standard(STDIN_FILENO, &input->info)
@@ -12,6 +15,8 @@ tq_status tq_input_open(tq_input *input, const char *path, tq_reactor *reactor) 
     input->io.fd = fd;
     if (fd < 0)
         return tq_fail_errno(errno, "cannot open it");
+    if (S_ISFIFO(input->info.st_mode) && fcntl(fd, F_GETPIPE_SZ) < PIPE_BYTES)
+        fcntl(fd, F_SETPIPE_SZ, PIPE_BYTES);
     input->io.stream = tq_is_stream(&input->info);
     input->io.offset = input->io.stream ? TQ_IO_HERE : lseek(fd, 0, SEEK_CUR);
     return TQ_OK;

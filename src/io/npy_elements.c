@@ -4,8 +4,11 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* Enough rows at a time to use a fair part of each cache line that is read. */
-enum { UNTANGLE_ROWS = 16 };
+/*
+ * Elements are turned in patches, through a buffer on the stack. Each cache line is then read or
+ * written in one go, so strides that are powers of two cause no conflicts in the cache.
+ */
+enum { PATCH_ROWS = 16, PATCH_COLUMNS = 32, LARGEST_ELEMENT = 16 };
 
 uint64_t tq_npy_rows_within(const tq_npy_header *header, uint64_t element_bytes) {
     if (element_bytes >= header->rows * header->row_bytes)
@@ -60,37 +63,58 @@ void tq_npy_convert(const tq_npy_header *header, void *elements, size_t bytes) {
     }
 }
 
-/* Inlined once for each element size, so that each copy is one move. */
+/* Walks the columns of a Fortran array in the order that a C row has them. */
+typedef struct column_walk {
+    size_t offset, steps[TQ_MAX_RANK + 1];
+    int64_t index[TQ_MAX_RANK + 1];
+} column_walk;
+
+static inline size_t next_column(column_walk *walk, const tq_npy_header *header) {
+    size_t offset = walk->offset;
+    for (int axis = header->rank - 1; axis > 0; axis--) {
+        walk->offset += walk->steps[axis];
+        if (++walk->index[axis] < header->shape[axis])
+            break;
+        walk->offset -= walk->steps[axis] * (size_t)walk->index[axis];
+        walk->index[axis] = 0;
+    }
+    return offset;
+}
+
+/* Inlined once for each element size, so that each copy is a few moves. */
 __attribute__((always_inline)) static inline void untangle_rows(const tq_npy_header *header,
                                                                 const char *in, size_t stride,
-                                                                size_t count, char *out,
+                                                                size_t rows, char *out,
                                                                 size_t size) {
-    size_t row_bytes = header->row_bytes, steps[TQ_MAX_RANK + 1];
-    int64_t index[TQ_MAX_RANK + 1] = {0};
-    steps[1] = stride * size;
+    column_walk walk = {.steps[1] = stride * size};
     for (int axis = 2; axis < header->rank; axis++)
-        steps[axis] = steps[axis - 1] * (size_t)header->shape[axis - 1];
-    size_t column = 0;
-    for (size_t at = 0; at < row_bytes; at += size) {
-        for (size_t row = 0; row < count; row++)
-            memcpy(out + row * row_bytes + at, in + column + row * size, size);
-        for (int axis = header->rank - 1; axis > 0; axis--) {
-            column += steps[axis];
-            if (++index[axis] < header->shape[axis])
-                break;
-            column -= steps[axis] * (size_t)index[axis];
-            index[axis] = 0;
+        walk.steps[axis] = walk.steps[axis - 1] * (size_t)header->shape[axis - 1];
+    char patch[PATCH_COLUMNS * PATCH_ROWS * LARGEST_ELEMENT];
+    size_t row_bytes = header->row_bytes, run = PATCH_ROWS * size;
+    for (size_t at = 0; at < row_bytes; at += PATCH_COLUMNS * size) {
+        size_t columns = TQ_MIN((row_bytes - at) / size, PATCH_COLUMNS);
+        for (size_t column = 0; column < columns; column++) {
+            const char *from = in + next_column(&walk, header);
+            if (rows == PATCH_ROWS)
+                memcpy(patch + column * run, from, run);
+            else
+                memmove(patch + column * run, from, rows * size);
         }
+        for (size_t row = 0; row < rows; row++)
+#pragma GCC unroll 8
+            for (size_t column = 0; column < columns; column++)
+                memcpy(out + row * row_bytes + at + column * size,
+                       patch + column * run + row * size, size);
     }
 }
 
 void tq_npy_untangle(const tq_npy_header *header, const void *in, size_t stride, size_t count,
                      void *out) {
     size_t size = tq_dtypes[header->dtype].size;
-    for (size_t first = 0; first < count; first += UNTANGLE_ROWS) {
+    for (size_t first = 0; first < count; first += PATCH_ROWS) {
         const char *from = (const char *)in + first * size;
         char *to = (char *)out + first * header->row_bytes;
-        size_t rows = TQ_MIN(count - first, UNTANGLE_ROWS);
+        size_t rows = TQ_MIN(count - first, PATCH_ROWS);
         if (size == 1)
             untangle_rows(header, from, stride, rows, to, 1);
         else if (size == 2)
@@ -100,7 +124,7 @@ void tq_npy_untangle(const tq_npy_header *header, const void *in, size_t stride,
         else if (size == 8)
             untangle_rows(header, from, stride, rows, to, 8);
         else
-            untangle_rows(header, from, stride, rows, to, 16);
+            untangle_rows(header, from, stride, rows, to, LARGEST_ELEMENT);
     }
 }
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 enum {
-    RUN_BYTES = 64 << 10,   /* of one column in a block: more would save no time */
+    RUN_BYTES = 16000,      /* of a column in a block: hides a read, and is no power of two */
     GAP_BYTES = 4 << 10,    /* reading over a gap this small costs less than another system call */
     SPAN_BYTES = 256 << 10, /* one read over such gaps */
     TILE_BYTES = 32 << 10,  /* stays in the L1 cache */
@@ -24,6 +24,7 @@ struct tq_fortran {
     char *tile; /* in C order */
     size_t tile_room;
     uint64_t tile_first, tile_end;
+    tq_size_class size_class; /* one allocation holds both */
 
     size_t piped; /* bytes so far, if the input is a stream */
     tq_io job;    /* gathers the block that starts at `next`, if it is a file */
@@ -85,11 +86,13 @@ tq_status tq_fortran_new(tq_input *input, const tq_npy_header *header, size_t bl
     fresh->stride = stride;
     fresh->tile_room = enough_rows(header, TILE_BYTES / row_bytes, block_bytes);
     fresh->job = (tq_io){.action = TQ_IO_CALL, .call = gather};
-    if (fresh->rows > 0 && (!(fresh->block = malloc(stride * row_bytes)) ||
-                            !(fresh->tile = malloc(fresh->tile_room * row_bytes)))) {
-        tq_fortran_free(fresh);
+    size_t held = fresh->rows > 0 ? row_bytes : 0;
+    fresh->block = tq_pool_alloc((stride + fresh->tile_room) * held, &fresh->size_class);
+    if (!fresh->block) {
+        free(fresh);
         return tq_no_memory();
     }
+    fresh->tile = fresh->block + stride * held;
     *fortran = fresh;
     return TQ_OK;
 }
@@ -99,8 +102,7 @@ void tq_fortran_free(tq_fortran *fortran) {
         return;
     tq_io_cancel(fortran->input->reactor, &fortran->job);
     tq_io_cancel(fortran->input->reactor, &fortran->input->io);
-    free(fortran->block);
-    free(fortran->tile);
+    tq_pool_free(fortran->block, fortran->size_class);
     free(fortran);
 }
 

@@ -49,10 +49,10 @@ void tq_reactor_free(tq_reactor *reactor) {
     free(reactor);
 }
 
-/* io_uring does not lock a file's position, so two processes that shared one would overwrite. */
+/* io_uring would pass a file's write to a thread of its own, after two more wake-ups. */
 static bool needs_disk_thread(const tq_reactor *reactor, const tq_io *io) {
     return io->action == TQ_IO_CALL ||
-           (!io->stream && (reactor->ring_refused || io->offset == TQ_IO_HERE));
+           (!io->stream && (io->action == TQ_IO_WRITE || reactor->ring_refused));
 }
 
 void tq_io_finish_locked(tq_reactor *reactor, tq_io *io) {
