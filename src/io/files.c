@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* A file's inode or, for one still to be created, its folder's and its name there. */
 typedef struct identity {
@@ -86,8 +87,11 @@ static tq_status add(tq_files **files, entry *opened, tq_file_use **use) {
     return share(fresh, use);
 }
 
-static tq_status fail_read_and_written(const char *path) {
-    return tq_fail(TQ_CONFLICT, "%s: this run would both read and write it", path);
+static tq_status fail_conflict(const char *path, const char *action, const entry *other) {
+    return tq_fail(TQ_CONFLICT, "%s: this run would both %s it and %s it", path, action,
+                   other->use.reader   ? "read"
+                   : other->use.writer ? "write"
+                                       : "print to");
 }
 
 tq_status tq_files_read(tq_files **files, tq_reactor *reactor, const char *path,
@@ -100,8 +104,8 @@ tq_status tq_files_read(tq_files **files, tq_reactor *reactor, const char *path,
     if (!other || (other->use.reader && !tq_is_stream(info)))
         return add(files, &opened, use);
     close_file(&opened.use);
-    if (other->use.writer)
-        return fail_read_and_written(path);
+    if (!other->use.reader)
+        return fail_conflict(path, "read", other);
     return tq_fail(TQ_CONFLICT, "%s: a pipe can be read only once, and this run reads it twice",
                    path);
 }
@@ -114,8 +118,8 @@ tq_status tq_files_write(tq_files **files, tq_reactor *reactor, size_t program, 
         TQ_TRY(tq_npy_writer_open(path, mode, reactor, &opened.use.writer));
         return add(files, &opened, use);
     }
-    if (other->use.reader)
-        return fail_read_and_written(path);
+    if (!other->use.writer)
+        return fail_conflict(path, "write", other);
     if (other->program != program)
         return tq_fail(TQ_CONFLICT,
                        "%s: two programs write it; have both enqueue to one that writes", path);
@@ -129,6 +133,12 @@ tq_status tq_files_print(tq_files **files, tq_reactor *reactor, size_t program, 
         if (each->use.printer && each->program == program)
             return share(each, use);
     entry opened = {.program = program};
+    struct stat info;
+    if (fstat(STDOUT_FILENO, &info) == 0 && !tq_is_stream(&info))
+        opened.file = identify_open(&info);
+    const entry *other = find(*files, &opened.file);
+    if (other && !other->use.printer)
+        return fail_conflict("standard output", "print to", other);
     TQ_TRY(tq_printer_open(reactor, &opened.use.printer));
     return add(files, &opened, use);
 }

@@ -10,8 +10,10 @@ enum { PIPE_BYTES = 1 << 20 };
 
 tq_status tq_input_open(tq_input *input, const char *path, tq_reactor *reactor) {
     *input = (tq_input){.reactor = reactor, .io.action = TQ_IO_READ};
-    int fd = strcmp(path, "-") == 0 ? tq_descriptor_standard(STDIN_FILENO, &input->info)
-                                    : tq_descriptor_open(path, O_RDONLY, &input->info);
+    /* Opening /dev/stdin anew fails for a socket, and for a pipe that another user made. */
+    bool standard = strcmp(path, "-") == 0 || strcmp(path, "/dev/stdin") == 0;
+    int fd = standard ? tq_descriptor_standard(STDIN_FILENO, &input->info)
+                      : tq_descriptor_open(path, O_RDONLY, &input->info);
     input->io.fd = fd;
     if (fd < 0)
         return tq_fail_errno(errno, "cannot open it");

@@ -273,7 +273,8 @@ TEST(a_run_that_is_refused_harms_no_file) {
     tq_file_use *uses[3], *refused;
     assert_fails(use_to_write(0, "a.npy", TQ_WRITE_NEW, &refused), TQ_EXISTS, "--overwrite");
     assert_ok(tq_files_read(&files, blocker.reactor, "a.npy", &uses[0]));
-    assert_fails(use_to_write(0, "same.npy", TQ_WRITE_APPEND, &refused), TQ_CONFLICT, "both read");
+    assert_fails(use_to_write(0, "same.npy", TQ_WRITE_APPEND, &refused), TQ_CONFLICT,
+                 "write it and read it");
     tq_files_end_use(uses[0]);
 
     assert_ok(use_to_write(0, "contested.npy", TQ_WRITE_OVERWRITE, &uses[0]));
