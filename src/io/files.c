@@ -133,14 +133,15 @@ tq_status tq_files_print(tq_files **files, tq_reactor *reactor, size_t program, 
         if (each->use.printer && each->program == program)
             return share(each, use);
     entry opened = {.program = program};
+    TQ_TRY(tq_printer_open(reactor, &opened.use.printer));
     struct stat info;
     if (fstat(STDOUT_FILENO, &info) == 0 && !tq_is_stream(&info))
         opened.file = identify_open(&info);
     const entry *other = find(*files, &opened.file);
-    if (other && !other->use.printer)
-        return fail_conflict("standard output", "print to", other);
-    TQ_TRY(tq_printer_open(reactor, &opened.use.printer));
-    return add(files, &opened, use);
+    if (!other || other->use.printer)
+        return add(files, &opened, use);
+    close_file(&opened.use);
+    return fail_conflict("standard output", "print to", other);
 }
 
 static tq_status each_writer(const tq_files *files, tq_status (*action)(tq_npy_writer *writer)) {
