@@ -178,8 +178,9 @@ static tq_status bind_param(site_block *block, const tq_param *param, tq_arg *ar
     case TQ_PARAM_INT:
         return require(param, TQ_ARG_INT, arg);
     case TQ_PARAM_INTS:
-        return arg->kind == TQ_ARG_INT ? TQ_OK
-                                       : bind_list(param, TQ_ARG_INT, "made of integers", arg);
+        if (arg->kind == TQ_ARG_LIST)
+            return bind_list(param, TQ_ARG_INT, "made of integers", arg);
+        return arg->kind == TQ_ARG_INT ? TQ_OK : wrong_kind(param, "an integer or a list", arg);
     case TQ_PARAM_FLOAT:
         if (arg->kind == TQ_ARG_INT || arg->kind == TQ_ARG_UINT)
             *arg = (tq_arg)TQ_REAL(tq_number_real(arg), .key = arg->key);
