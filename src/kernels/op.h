@@ -14,7 +14,6 @@
 #define TQ_MAX_BATCH (1 << 20)
 #define TQ_MAX_PREFETCH (1 << 16)
 #define TQ_MAX_QUEUE_NAMES 4096 /* in one queue_generator */
-#define TQ_MAX_GENERATED_CAPACITY (1 << 24)
 
 typedef enum tq_param_kind {
     TQ_PARAM_TENSOR,  /* a variable, a tensor, a number, or nested lists of numbers */

@@ -62,7 +62,7 @@ static tq_status prepare_generator(tq_site *site) {
         return tq_fail(count == 0 ? TQ_INVALID : TQ_LIMIT,
                        "'names' must list from 1 to %d queues, not %zu", TQ_MAX_QUEUE_NAMES, count);
     TQ_TRY(check_distinct(names, "queue"));
-    return tq_check_count(site, TQ_MAKE_QUEUES_CAPACITY, TQ_MAX_GENERATED_CAPACITY);
+    return tq_check_count(site, TQ_MAKE_QUEUES_CAPACITY, TQ_MAX_CAPACITY);
 }
 
 const tq_op tq_op_queue_generator = {

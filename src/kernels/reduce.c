@@ -117,11 +117,9 @@ static tq_status narrow_output(tq_call *call, const tq_loops *loops, tq_dtype dt
     return TQ_OK;
 }
 
-static tq_status run_reduction(tq_call *call) {
+__attribute__((noinline)) static tq_status reduce_axes(tq_call *call, const tq_loops *loops) {
     const tq_site *site = call->site;
     const tq_tensor *x = call->inputs[0];
-    tq_folding job = {.formula = TQ_FORMULA_add};
-    TQ_TRY(tq_loops_current(&job.loops));
     unsigned axes;
     TQ_TRY(find_axes(site, x->rank, x->shape, &axes));
     int64_t shape[TQ_MAX_RANK];
@@ -131,13 +129,29 @@ static tq_status run_reduction(tq_call *call) {
 
     tq_tensor *total = call->outputs[0];
     if (x->count > 0)
-        TQ_TRY(fold_axes(&job, x, axes, total));
+        TQ_TRY(fold_axes(&(tq_folding){.loops = loops, .formula = TQ_FORMULA_add}, x, axes, total));
     else
         memset(total->data, 0, tq_bytes_of(total));
     if (site->op->variant == MEAN)
-        divide_by(job.loops, total,
-                  (int64_t)(total->count > 1 ? x->count / total->count : x->count));
-    return dtype == total->dtype ? TQ_OK : narrow_output(call, job.loops, dtype);
+        divide_by(loops, total, (int64_t)(total->count > 1 ? x->count / total->count : x->count));
+    return dtype == total->dtype ? TQ_OK : narrow_output(call, loops, dtype);
+}
+
+/* The whole of a tensor that fits in a tile and needs no cast is one call of a loop. */
+static tq_status run_reduction(tq_call *call) {
+    const tq_site *site = call->site;
+    const tq_tensor *x = call->inputs[0];
+    const tq_loops *loops;
+    TQ_TRY(tq_loops_current(&loops));
+    tq_fold_loop fold = loops->folds[TQ_FORMULA_add][x->dtype];
+    if (!fold || site->params[AXIS] || keeps_axes(site) || x->count == 0 ||
+        tq_bytes_of(x) > TQ_TILE_BYTES || result_dtype(site, x->dtype) != x->dtype)
+        return reduce_axes(call, loops);
+    TQ_TRY(tq_tensor_new(x->dtype, 0, NULL, &call->outputs[0]));
+    fold(call->outputs[0]->data, x->data, 1, x->count);
+    if (site->op->variant == MEAN)
+        divide_by(loops, call->outputs[0], (int64_t)x->count);
+    return TQ_OK;
 }
 
 #define REDUCES                                   \

@@ -14,13 +14,15 @@ enum {
     CHAINS = 4,       /* of blocks that a fold keeps going at once, to hide an addition's latency */
 };
 
+/* Enough for a block of the narrower of two sizes, which are powers of two. */
+#define LANES_OF(size, other) (BLOCK_BYTES >> __builtin_ctz((size) | (other)))
 #define EACH_LANE(lanes) _Pragma("omp simd") for (size_t lane = 0; lane < (lanes); lane++)
 
 /* The loop NAME_loop, over the function NAME(a, b) of one element. */
 #define DEFINE_LOOP(name, Out, In, arity)                                                        \
     TARGET static void name##_loop(void *output, const void *const *inputs, size_t count,        \
                                    unsigned repeats) {                                           \
-        enum { LANES = BLOCK_BYTES / (sizeof(In) < sizeof(Out) ? sizeof(In) : sizeof(Out)) };    \
+        enum { LANES = LANES_OF(sizeof(In), sizeof(Out)) };                                      \
         Out *out = output;                                                                       \
         const In *a = inputs[0], *b = inputs[(arity)-1];                                         \
         size_t a_step = (arity) == 1 || !(repeats & 1), b_step = (arity) == 1 || !(repeats & 2); \
