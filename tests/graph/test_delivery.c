@@ -165,6 +165,17 @@ TEST(restarts_set_aside_an_item_that_fails_in_a_later_program) {
                                             "program b { swallow(reject(dequeue(middle), 13)) }");
 }
 
+TEST(restarts_spare_the_items_that_shared_a_batch_with_the_bad_one) {
+    restart_until_the_bad_item_is_set_aside("queue middle; queue last\n"
+                                            "program a { enqueue(middle, dequeue(input)) }\n"
+                                            "program b {\n"
+                                            "    rows = dequeue(middle, batch=4)\n"
+                                            "    zero = reject(sum((rows == 13) * 13), 13)\n"
+                                            "    enqueue(last, rows + zero, split=true)\n"
+                                            "}\n"
+                                            "program c { swallow(dequeue(last)) }");
+}
+
 /* ---- Bounded ---- */
 
 /* How many steps a source may be ahead of a sink that has stalled: far fewer than a flood. */
@@ -276,6 +287,7 @@ int main(void) {
         RIG_TEST(an_item_that_failed_before_is_a_batch_of_its_own),
         RIG_TEST(restarts_set_aside_the_bad_item_and_no_other),
         RIG_TEST(restarts_set_aside_an_item_that_fails_in_a_later_program),
+        RIG_TEST(restarts_spare_the_items_that_shared_a_batch_with_the_bad_one),
         RIG_TEST(an_endless_source_waits_for_a_slow_sink),
         RIG_TEST(an_endless_source_waits_for_a_silent_input_beside_it),
         RIG_TEST(an_endless_source_waits_for_a_stalled_case),

@@ -64,6 +64,13 @@ TEST(a_queue_with_no_reader_left_drops_while_another_output_is_read) {
     assert_int_equal(rig.swallowed, 3);
 }
 
+TEST(a_queue_that_nobody_reads_holds_nothing_up) {
+    assert_ok(rig_run("queue unread(capacity=1)\n"
+                      "program counted(steps=100) { enqueue(unread, 1) }\n"
+                      "program endless { enqueue(unread, next()) }"));
+    assert_int_equal(tq_run_steps(rig.run, 0), 100);
+}
+
 TEST(items_that_a_brief_reader_never_reached_stay_on_the_input) {
     put_range(rig.input, 0, 500);
     assert_ok(rig_run("queue middle()\n"
@@ -102,6 +109,21 @@ TEST(a_reader_drains_and_then_gets_the_producers_cause) {
     assert_fails(end_of(rig.output), TQ_FAILED, "cannot stand 2");
     assert_false(stats_of(rig.input).closed);
     assert_takes(rig.input, 2, 1);
+}
+
+TEST(a_failure_leaves_a_shared_output_open_for_the_restart) {
+    tq_queue *shared;
+    assert_ok(tq_queue_open(NULL, NULL, &shared));
+    assert_ok(tq_scope_set_queue(rig.options.scope, "shared", shared));
+    rig_parse("queue shared\nprogram p(steps=5) { enqueue(shared, reject(next(), 2)) }");
+    assert_status(rig_run(NULL), TQ_FAILED);
+    assert_gets_range(shared, 0, 2);
+    assert_status(end_of(shared), TQ_TIMEOUT);
+    rig.next_calls = 10;
+    assert_ok(rig_run(NULL));
+    assert_gets_range(shared, 10, 15);
+    assert_status(end_of(shared), TQ_END);
+    tq_queue_release(shared);
 }
 
 TEST(a_failure_stops_a_program_that_has_nothing_to_do_with_it) {
@@ -300,6 +322,7 @@ TEST(a_fork_in_mid_run_leaves_the_run_alone) {
 TEST(programs_that_wait_for_each_other_say_so) {
     assert_status(rig_run("queue asks()\n"
                           "queue answers()\n"
+                          "program bystander { swallow(1) }\n"
                           "program client { enqueue(asks, dequeue(answers)) }\n"
                           "program server { enqueue(answers, dequeue(asks)) }"),
                   TQ_DEADLOCK);
@@ -354,9 +377,11 @@ int main(void) {
         RIG_TEST(programs_that_share_a_queue_share_its_items_and_its_end),
         RIG_TEST(a_program_stops_early_when_its_last_reader_has_gone),
         RIG_TEST(a_queue_with_no_reader_left_drops_while_another_output_is_read),
+        RIG_TEST(a_queue_that_nobody_reads_holds_nothing_up),
         RIG_TEST(items_that_a_brief_reader_never_reached_stay_on_the_input),
         RIG_TEST(the_fetch_queue_closes_when_the_feed_ends),
         RIG_TEST(a_reader_drains_and_then_gets_the_producers_cause),
+        RIG_TEST(a_failure_leaves_a_shared_output_open_for_the_restart),
         RIG_TEST(a_failure_stops_a_program_that_has_nothing_to_do_with_it),
         RIG_TEST(the_earliest_step_gives_the_cause),
         RIG_TEST(a_failure_in_a_step_that_is_never_reached_is_no_failure),
@@ -378,6 +403,8 @@ int main(void) {
         RIG_TEST(a_join_with_a_starved_side_names_it_and_loses_nothing),
         RIG_TEST(a_cycle_that_flows_is_no_deadlock),
         RIG_TEST(waiting_for_a_user_op_a_linger_or_the_scopes_queue_is_no_deadlock),
+        RIG_TEST(items_that_a_brief_reader_never_reached_stay_on_the_input),
+        RIG_TEST(a_failure_stops_a_program_that_has_nothing_to_do_with_it),
     };
     return rig_run_tests(tests);
 }

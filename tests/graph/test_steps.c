@@ -67,6 +67,18 @@ TEST(blocking_workers_run_together_and_keep_the_order) {
     assert_gets_range(rig.output, 0, 40);
 }
 
+TEST(a_loop_may_have_any_number_of_effects) {
+    tq_queue *narrow = rig_queue("output", (tq_queue_options){.capacity = 3});
+    rig_start("program p(steps=3) {\n"
+              "    i = next() * 1500\n"
+              "    end = i + 1500\n"
+              "    while i < end { enqueue(output, i); swallow(i); i = bump(i) }\n"
+              "}");
+    assert_gets_range(narrow, 0, 4500);
+    assert_ok(rig_wait());
+    assert_int_equal(rig.swallowed, 4500);
+}
+
 static tq_status tell_step(tq_call *call, void *context __attribute__((unused))) {
     return set_number(call, (int64_t)tq_call_step(call));
 }
@@ -187,6 +199,12 @@ TEST(an_initialiser_runs_only_if_the_scope_lacks_the_variable) {
     assert_int_equal(stored_number("n"), 105);
 }
 
+TEST(an_initialiser_may_use_an_earlier_variable) {
+    assert_ok(rig_run("program p { var a = ones([], int64) * 4; var b = a + a; a = a + b }"));
+    assert_int_equal(stored_number("a"), 12);
+    assert_int_equal(stored_number("b"), 8);
+}
+
 TEST(a_variable_with_no_value_is_an_error_that_names_it) {
     assert_fails(rig_run("program p { var absent; swallow(absent) }"), TQ_NOT_FOUND, "absent");
 }
@@ -210,6 +228,37 @@ TEST(a_step_that_times_out_changes_nothing) {
     assert_status(tq_pipeline_step(rig.pipeline, &rig.options, NULL, NULL, 0.01), TQ_TIMEOUT);
     assert_int_equal(stored_number("n"), 3);
     assert_takes(rig.input, 3, 0);
+}
+
+/* ---- Mistakes ---- */
+
+TEST(a_feed_must_be_there_and_have_its_declared_type) {
+    rig_parse("program p { data x: float32; swallow(x) }");
+    tq_tensor *fed = NULL;
+    assert_fails(tq_pipeline_step(rig.pipeline, NULL, NULL, NULL, PATIENCE), TQ_INVALID, "'x'");
+    rig.options.ports = (tq_ports){TQ_NAMES("x"), NULL, 0};
+    assert_fails(tq_pipeline_step(rig.pipeline, &rig.options, &fed, NULL, 0), TQ_INVALID, "'x'");
+    fed = new_number(1);
+    assert_fails(tq_pipeline_step(rig.pipeline, &rig.options, &fed, NULL, PATIENCE), TQ_INVALID,
+                 "int64");
+    tq_tensor_release(fed);
+    assert_fails(rig_run(NULL), TQ_INVALID, "feed queue");
+    assert_fails(rig_run("program a { data x }\nprogram b { }"), TQ_INVALID, "one program");
+    assert_int_equal(rig.swallowed, 0);
+}
+
+TEST(a_whole_item_may_be_passed_on_but_not_computed_with) {
+    assert_fails(rig_run("queue first; queue second\n"
+                         "program a { enqueue(first, 1, 2) }\n"
+                         "program b { enqueue(second, dequeue(first)) }\n"
+                         "program c { pair = dequeue(second); swallow(pair + 1) }"),
+                 TQ_TYPE, "'pair' is an item of 2 leaves");
+}
+
+TEST(a_program_may_not_read_one_queue_under_two_names) {
+    assert_ok(tq_scope_set_queue(rig.options.scope, "alias", rig.input));
+    assert_fails(rig_run("queue alias\nprogram p { swallow(dequeue(input) - dequeue(alias)) }"),
+                 TQ_CONFLICT, "alias");
 }
 
 /* ---- Batches ---- */
@@ -264,6 +313,7 @@ int main(void) {
         RIG_TEST(an_effect_waits_for_all_that_comes_before_it),
         RIG_TEST(a_variable_that_every_branch_sets_is_usable_whatever_a_condition_did_to_it),
         RIG_TEST(blocking_workers_run_together_and_keep_the_order),
+        RIG_TEST(a_loop_may_have_any_number_of_effects),
         RIG_TEST(a_user_op_knows_its_step_inside_cases_and_loops),
         RIG_TEST(random_numbers_and_sums_have_the_same_bits_on_any_number_of_threads),
         RIG_TEST(a_write_in_place_leaves_what_was_enqueued_or_copied),
@@ -271,13 +321,18 @@ int main(void) {
         RIG_TEST(a_write_in_place_leaves_what_was_fed_fetched_or_stored),
         RIG_TEST(a_failed_step_gives_back_its_item_and_its_variable_as_they_were),
         RIG_TEST(an_initialiser_runs_only_if_the_scope_lacks_the_variable),
+        RIG_TEST(an_initialiser_may_use_an_earlier_variable),
         RIG_TEST(a_variable_with_no_value_is_an_error_that_names_it),
         RIG_TEST(a_variable_is_not_shared_with_a_running_program),
         RIG_TEST(a_step_that_times_out_changes_nothing),
+        RIG_TEST(a_feed_must_be_there_and_have_its_declared_type),
+        RIG_TEST(a_whole_item_may_be_passed_on_but_not_computed_with),
+        RIG_TEST(a_program_may_not_read_one_queue_under_two_names),
         RIG_TEST(the_last_batch_comes_short_when_the_last_producer_finishes),
         RIG_TEST(a_batch_comes_short_after_its_linger),
         RIG_TEST(a_batch_comes_short_before_an_item_that_does_not_stack),
         RIG_TEST(a_lone_item_is_never_held_back),
+        RIG_TEST(a_variable_with_no_value_is_an_error_that_names_it),
     };
     return rig_run_tests(tests);
 }
