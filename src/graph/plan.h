@@ -11,18 +11,19 @@
 #include "graph/program.h"
 
 typedef enum tq_node_kind {
-    TQ_NODE_CALL,   /* a pure op or a user function */
-    TQ_NODE_MAP,    /* the commonest call: from one slot to one, with no state and no draw */
-    TQ_NODE_SOURCE, /* a call, and an input */
-    TQ_NODE_TAKE,   /* dequeue */
-    TQ_NODE_EFFECT, /* logs its inputs, for the op to run when the step retires */
-    TQ_NODE_PUT,    /* likewise, for enqueue */
-    TQ_NODE_ROUTE,  /* on to the next node if its input is true, else to `target` */
-    TQ_NODE_MERGE,  /* the end of a branch: on to `target` */
-    TQ_NODE_REPEAT, /* the end of a loop's body: back to `target` */
-    TQ_NODE_LOAD,   /* a persistent variable arrives from the step before */
-    TQ_NODE_STORE,  /* and leaves for the step after */
-    TQ_NODE_FED,    /* checks a fed value against its declared type */
+    TQ_NODE_CALL,     /* a pure op or a user function */
+    TQ_NODE_MAP,      /* the commonest call: from one slot to one, with no state and no draw */
+    TQ_NODE_SOURCE,   /* a call that is an input */
+    TQ_NODE_BLOCKING, /* a call of either kind, to a user function that may wait */
+    TQ_NODE_TAKE,     /* dequeue */
+    TQ_NODE_EFFECT,   /* logs its inputs, for the op to run when the step retires */
+    TQ_NODE_PUT,      /* likewise, for enqueue */
+    TQ_NODE_ROUTE,    /* on to the next node if its input is true, else to `target` */
+    TQ_NODE_MERGE,    /* the end of a branch: on to `target` */
+    TQ_NODE_REPEAT,   /* the end of a loop's body: back to `target` */
+    TQ_NODE_LOAD,     /* a persistent variable arrives from the step before */
+    TQ_NODE_STORE,    /* and leaves for the step after */
+    TQ_NODE_FED,      /* checks a fed value against its declared type */
 } tq_node_kind;
 
 /* A slot of the frame; if negative, ~operand indexes the constants, which no step changes. */
@@ -34,9 +35,13 @@ typedef struct tq_node {
     /* A node for ROUTE, MERGE and REPEAT; a port for TAKE and PUT; a cell for LOAD and STORE; a
      * variable for FED; otherwise which of the plan's `stateful` nodes this is, counting from 1. */
     uint32_t target;
-    uint64_t movable;                /* bit i: no later node needs input i */
-    tq_operand *operands;            /* inputs, then outputs */
-    tq_status (*run)(tq_call *call); /* the op's, a load nearer */
+    uint64_t movable;     /* bit i: no later node needs input i */
+    tq_operand *operands; /* inputs, then outputs */
+    /* Copies of what firing needs, each a load or two nearer. */
+    tq_operand first_input, first_output;
+    tq_status (*run)(tq_call *call);
+    tq_status (*user_run)(tq_call *call, void *context); /* NULL unless it is a user op */
+    void *user_context;
     const tq_site *site;
     const char **fields;           /* of TAKE and PUT, if they name any */
     const tq_statement *statement; /* NULL for the nodes of feeds and fetches */

@@ -89,7 +89,12 @@ uint64_t tq_call_step(const tq_call *call) {
     return call->step;
 }
 
-__attribute__((cold, noinline)) static tq_status explain(const tq_call *call, tq_status status) {
+tq_status tq_user_result(const tq_call *call, tq_status status) {
+    for (size_t index = 0; status == TQ_OK && index < call->site->output_count; index++)
+        if (!call->outputs[index])
+            return tq_fail(TQ_FAILED, "it returned without setting output %zu", index);
+    if (status == TQ_OK)
+        return TQ_OK;
     if (status == TQ_END && call->site->op->role == TQ_ROLE_SOURCE)
         return TQ_END;
     if (status == TQ_END)
@@ -103,13 +108,11 @@ __attribute__((cold, noinline)) static tq_status explain(const tq_call *call, tq
 
 static tq_status run_user(tq_call *call) {
     const tq_user_op *given = &user_of(call->site->op)->given;
-    tq_status status = given->run(call, given->context);
-    if (TQ_UNLIKELY(status != TQ_OK))
-        return explain(call, status);
-    for (size_t index = 0; index < given->outputs; index++)
-        if (TQ_UNLIKELY(!call->outputs[index]))
-            return tq_fail(TQ_FAILED, "it returned without setting output %zu", index);
-    return TQ_OK;
+    return tq_user_result(call, given->run(call, given->context));
+}
+
+const tq_user_op *tq_user_op_of(const tq_op *op) {
+    return op->run == run_user ? &user_of(op)->given : NULL;
 }
 
 static tq_status prepare_user(tq_site *site) {

@@ -1,5 +1,6 @@
 /* The first pass of lowering: statements become nodes. */
 #include "graph/lower/spans.h"
+#include "kernels/user.h"
 
 #include <stdlib.h>
 
@@ -91,6 +92,11 @@ static tq_status add_site(emitter *emit, const tq_site *site, const tq_statement
                     .run = op->run,
                     .site = site,
                     .statement = statement};
+    const tq_user_op *user = tq_user_op_of(op);
+    node.user_run = user ? user->run : NULL;
+    node.user_context = user ? user->context : NULL;
+    if (op->blocking && node.kind != TQ_NODE_EFFECT)
+        node.kind = TQ_NODE_BLOCKING;
     if (node.kind == TQ_NODE_PUT || node.kind == TQ_NODE_TAKE) {
         _Static_assert((int)TQ_ENQUEUE_QUEUE == (int)TQ_DEQUEUE_QUEUE, "one line reads both");
         const char *queue = statement ? site->params[TQ_ENQUEUE_QUEUE]->as.text : NULL;
@@ -100,8 +106,8 @@ static tq_status add_site(emitter *emit, const tq_site *site, const tq_statement
         TQ_TRY(TQ_PUSH(plan->stateful, here(emit)));
         node.target = (uint32_t)plan->stateful.count;
     }
-    plan->has_input |= node.kind == TQ_NODE_TAKE || node.kind == TQ_NODE_SOURCE;
-    plan->has_source |= node.kind == TQ_NODE_SOURCE;
+    plan->has_source |= op->role == TQ_ROLE_SOURCE;
+    plan->has_input |= node.kind == TQ_NODE_TAKE || plan->has_source;
     plan->has_effect_op |= node.kind == TQ_NODE_EFFECT;
     plan->has_blocking_effect |= node.kind == TQ_NODE_EFFECT && op->blocking;
     TQ_TRY(add(emit, node, variables));

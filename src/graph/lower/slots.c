@@ -118,10 +118,13 @@ static void rewrite_operands(allocator *slots) {
     for (size_t i = 0; i < plan->program->variables.count; i++)
         if (slots->lifetimes[i].is_whole && plan->operand_of[i] >= 0)
             plan->operand_of[i] = (tq_operand)plan->slot_count++;
-    TQ_EACH (node, plan->nodes)
+    TQ_EACH (node, plan->nodes) {
         for (size_t k = 0; k < operand_count(node); k++)
             if (node->operands[k] >= 0)
                 node->operands[k] = plan->operand_of[node->operands[k]];
+        node->first_input = node->input_count ? node->operands[0] : 0;
+        node->first_output = node->output_count ? node->operands[node->input_count] : 0;
+    }
     TQ_EACH (cell, plan->cells)
         cell->operand = plan->operand_of[cell->variable - plan->program->variables.items];
 }

@@ -30,19 +30,17 @@ static tq_status find_ties(const tq_plan *plan, uint32_t *tied_until) {
     return TQ_OK;
 }
 
+static bool is_call(const tq_node *node) {
+    return node->site && node->site->output_count > 0 && node->kind != TQ_NODE_TAKE;
+}
+
 /* How many steps may be inside the node at once; 0 for any number. */
 static unsigned lanes_of(const tq_node *node) {
-    switch (node->kind) {
-    case TQ_NODE_CALL:
-    case TQ_NODE_MAP:
-        return node->site->op->role == TQ_ROLE_PURE ? 0 : TQ_MAX(node->site->workers, 1);
-    case TQ_NODE_SOURCE:
-    case TQ_NODE_TAKE:
-    case TQ_NODE_LOAD:
+    if (node->kind == TQ_NODE_LOAD || node->kind == TQ_NODE_TAKE)
         return 1;
-    default:
+    if (!is_call(node) || node->site->op->role == TQ_ROLE_PURE)
         return 0;
-    }
+    return node->site->op->role == TQ_ROLE_SOURCE ? 1 : TQ_MAX(node->site->workers, 1);
 }
 
 /* The shortest stage that can start at `first`. `computes` tells it from mere routing and logging.
@@ -54,13 +52,12 @@ static tq_stage unit_at(const tq_plan *plan, const uint32_t *tied_until, uint32_
     for (uint32_t i = first; i < unit.end; i++) {
         const tq_node *node = &plan->nodes.items[i];
         unsigned lanes = lanes_of(node);
-        bool calls =
-            node->kind == TQ_NODE_CALL || node->kind == TQ_NODE_MAP || node->kind == TQ_NODE_SOURCE;
+
         unit.end = TQ_MAX(unit.end, tied_until[i] + 1);
         if (lanes && (!unit.lanes || lanes < unit.lanes))
             unit.lanes = lanes;
-        unit.blocking |= calls && node->site->op->blocking;
-        *computes |= calls || lanes || node->kind == TQ_NODE_REPEAT;
+        unit.blocking |= node->kind == TQ_NODE_BLOCKING;
+        *computes |= is_call(node) || lanes || node->kind == TQ_NODE_REPEAT;
     }
     return unit;
 }

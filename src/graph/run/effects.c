@@ -71,15 +71,16 @@ static tq_status enqueue(tq_flow *flow, const tq_frame *frame, const tq_node *no
 
 static tq_status call_effect(tq_flow *flow, uint64_t step, const tq_node *node, tq_word *values) {
     tq_tensor *inputs[TQ_MAX_OPERANDS];
-    for (size_t i = 0; i < node->input_count; i++)
+    for (size_t i = 0; i < TQ_MAX_OPERANDS && i < node->input_count; i++)
         inputs[i] = values[i].value;
     tq_call call = {.site = node->site,
                     .state = flow->op_states[node->target],
                     .inputs = inputs,
                     .step = step,
                     .waker = &flow->retirer.task.waker};
-    flow->retirer.is_dirty |= node->site->op->flush != NULL;
-    return node->run(&call);
+    if (node->site->op->flush)
+        flow->retirer.is_dirty = true;
+    return tq_node_run(node, &call, 0);
 }
 
 tq_status tq_retire_log(tq_flow *flow, tq_frame *frame, uint64_t step) {

@@ -22,7 +22,9 @@ tq_status tq_flow_leave_outputs(tq_flow *flow, const char *cause) {
         tq_status status = TQ_OK;
         if (channel && cause)
             status = channel->is_private ? tq_queue_fail(outlet->queue, cause) : TQ_OK;
-        else if (channel && finishes(channel) && (natural || channel->is_private))
+        /* More steps may follow a single one, so it finishes only the queues that end with it. */
+        else if (channel && finishes(channel) &&
+                 (flow->plan->single_step ? channel->is_inner : natural || channel->is_private))
             status = tq_queue_finish(outlet->queue);
         result = status == TQ_OK ? result : status;
     }

@@ -52,7 +52,12 @@ static size_t lay_out(tq_flow *flow, uintptr_t block) {
 }
 
 tq_status tq_flow_build(tq_flow *flow, tq_run *run, const tq_plan *plan) {
-    *flow = (tq_flow){.run = run, .plan = plan, .pace = 1, .cut = {UINT64_MAX, TQ_END}};
+    *flow = (tq_flow){.run = run,
+                      .plan = plan,
+                      .slot_count = plan->slot_count,
+                      .log_room = plan->log_room,
+                      .pace = 1,
+                      .cut = {UINT64_MAX, TQ_END}};
     size_up(flow);
     size_t size = lay_out(flow, 0) + TQ_APART;
     if (!(flow->block = tq_pool_alloc(size, &flow->block_class)))

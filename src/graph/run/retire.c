@@ -62,19 +62,6 @@ static inline void complete(tq_flow *flow, tq_frame *frame) {
     frame->has_input = false;
 }
 
-/* A step that waits for something may be waiting for its own effects. */
-static tq_status serve_lender(tq_flow *flow, uint64_t step) {
-    tq_frame *frame = tq_frame_of(flow, step);
-    /* Pairs with the release in fire.c. */
-    tq_lane *lender = atomic_load_explicit(&frame->lender, memory_order_acquire);
-    if (!lender)
-        return TQ_OK;
-    TQ_TRY(tq_retire_log(flow, frame, step));
-    atomic_store_explicit(&frame->lender, NULL, memory_order_release);
-    tq_task_wake(&lender->task);
-    return TQ_OK;
-}
-
 /* TQ_OK or TQ_PENDING while the flow goes on. TQ_END if its last step has come. */
 static tq_status retire_steps(tq_flow *flow, uint64_t *step) {
     const tq_actor *last = &flow->actors[flow->plan->stages.count - 1];
@@ -96,7 +83,7 @@ static tq_status retire_steps(tq_flow *flow, uint64_t *step) {
     if (*step >= flow->end)
         return TQ_END;
     if (limit == passed)
-        return serve_lender(flow, *step);
+        return tq_retire_lent_log(flow, *step);
     tq_task_wake(&flow->retirer.task);
     return TQ_OK;
 }

@@ -19,6 +19,7 @@
 
 #include "graph/plan.h"
 #include "graph/scope.h"
+#include "kernels/user.h"
 #include "queues/queue.h"
 #include "sched/sched.h"
 
@@ -82,10 +83,9 @@ typedef struct tq_frame {
     uint32_t logged;    /* words */
     uint32_t draws;     /* of random numbers */
     bool has_input;
+    _Atomic uint8_t loan; /* of the log: see loan.c */
+    tq_lane *lender;
     tq_taking *takings; /* newest first */
-    /* Set, with release, by a lane that lends the unfinished frame to the retirer, to have its log
-     * carried out. Cleared, with release, to return it. */
-    _Atomic(tq_lane *) lender;
     tq_tensor *slots[]; /* and then the log */
 } tq_frame;
 
@@ -101,15 +101,15 @@ struct tq_lane {
     _Alignas(TQ_APART) tq_task task;
     tq_actor *actor;
     uint64_t next, end;
-    uint64_t retired;                /* as last seen */
-    uint32_t quota;                  /* steps that take about one time slice */
-    uint32_t period;                 /* of the flow, when it last ran on its own */
-    uint32_t turns;                  /* of loops, left to this run */
-    _Atomic size_t weight;           /* the largest result of its last run, in bytes */
-    size_t heaviest;                 /* likewise, in this run */
+    uint64_t retired; /* as last seen */
+    uint32_t quota;   /* steps that take about one time slice */
+    uint32_t period;  /* of the flow, when it last ran on its own */
+
+    _Atomic size_t weight; /* its largest result lately, in bytes */
+
     _Atomic(tq_channel *) waits_for; /* the oldest step waits here with no time limit */
     atomic_bool has_left;            /* it has seen the flow closing */
-    bool has_lent;                   /* the frame of step `next` */
+    bool has_lent;                   /* the log of step `next` */
     bool misread;                    /* an item that it took did not fit the dequeue */
     tq_bystander bystander;
     /* With several lanes, under the actor's lock. */
@@ -179,6 +179,7 @@ struct tq_flow {
     char *frames;
     size_t frame_size;
     uint64_t frame_mask;
+    uint32_t slot_count, log_room; /* the plan's, a load nearer */
     tq_tensor **constants;
     tq_variable_state *variables; /* by cell */
     size_t claimed_count;
@@ -243,7 +244,7 @@ static inline tq_frame *tq_frame_of(const tq_flow *flow, uint64_t step) {
 }
 
 static inline tq_word *tq_log_of(const tq_flow *flow, tq_frame *frame) {
-    return (tq_word *)(frame->slots + flow->plan->slot_count);
+    return (tq_word *)(frame->slots + flow->slot_count);
 }
 
 static inline tq_tensor *tq_value_of(const tq_flow *flow, const tq_frame *frame,
@@ -251,11 +252,13 @@ static inline tq_tensor *tq_value_of(const tq_flow *flow, const tq_frame *frame,
     return TQ_LIKELY(operand >= 0) ? frame->slots[operand] : flow->constants[~operand];
 }
 
-/* Notes the bytes that a new value keeps in use. */
-static inline void tq_lane_weigh(tq_lane *lane, tq_tensor *value) {
-    size_t bytes = TQ_LIKELY(value->kind != TQ_KIND_RECORD) ? tq_bytes_of(value)
-                                                            : tq_item_bytes(tq_item_of(value));
-    lane->heaviest = TQ_MAX(lane->heaviest, bytes);
+static inline tq_status tq_node_run(const tq_node *node, tq_call *call, size_t output_count) {
+    if (!node->user_run)
+        return node->run(call);
+    tq_status status = node->user_run(call, node->user_context);
+    bool plainly_well =
+        status == TQ_OK && (output_count == 0 || (output_count == 1 && call->outputs[0]));
+    return TQ_LIKELY(plainly_well) ? TQ_OK : tq_user_result(call, status);
 }
 
 /* Takes `value`. */
@@ -314,7 +317,7 @@ uint64_t tq_flow_window(const tq_flow *flow);
 /* The most steps that a lane should take on at once. */
 uint64_t tq_flow_stride(const tq_flow *flow, uint64_t window);
 void tq_lane_note_time(tq_lane *lane, uint64_t steps, tq_time elapsed);
-void tq_lane_note_weight(tq_lane *lane);
+void tq_lane_note_weight(tq_lane *lane, size_t heaviest);
 void tq_flow_note_retired(tq_flow *flow, uint64_t retired);
 /* Fires the bystander's waker once more than `retired` steps have retired. */
 void tq_await_retirement(tq_flow *flow, tq_bystander *bystander, uint64_t retired);
@@ -328,14 +331,23 @@ void tq_flow_regroup(tq_flow *flow);
 
 /* Fires steps up to `limit`, each up to node `end`. False if `lane->next` waits for a waker. */
 bool tq_lane_fire(tq_lane *lane, uint64_t limit, uint32_t end);
-/* A node returns this to have the retirer carry out the step's log so far, and then be fired again.
- */
+/* Puts the node's op and position before the current message. */
+tq_status tq_fail_in_node(tq_status status, const tq_flow *flow, const tq_node *node);
+
+/* ---- loan.c: the effects of an unfinished step ---- */
+
+/* A node returns this to have the step's effects so far carried out, and then be fired again. */
 static inline tq_status tq_lane_lend(tq_lane *lane) {
     lane->has_lent = true;
     return TQ_PENDING;
 }
-/* Puts the node's op and position before the current message. */
-tq_status tq_fail_in_node(tq_status status, const tq_flow *flow, const tq_node *node);
+
+void tq_lend_log(tq_lane *lane, tq_frame *frame);
+/* If either is false, the lane is woken when it has the log again. */
+bool tq_has_log_back(tq_lane *lane, const tq_frame *frame);
+bool tq_reclaim_log(tq_lane *lane, tq_frame *frame);
+/* The retirer's side. */
+tq_status tq_retire_lent_log(tq_flow *flow, uint64_t step);
 
 /* ---- take.c: dequeue, and what becomes of its leases (laws 3 and 4) ---- */
 

@@ -46,12 +46,12 @@ void tq_lane_note_time(tq_lane *lane, uint64_t steps, tq_time elapsed) {
         lane->quota = TQ_MIN(2 * lane->quota, LONGEST_STRIDE);
 }
 
-void tq_lane_note_weight(tq_lane *lane) {
+void tq_lane_note_weight(tq_lane *lane, size_t heaviest) {
     tq_flow *flow = lane->actor->flow;
-    if (lane->heaviest > TQ_LOAD(lane->weight))
-        TQ_STORE(lane->weight, lane->heaviest);
-    if (lane->heaviest > TQ_LOAD(flow->weight))
-        TQ_STORE(flow->weight, lane->heaviest);
+    if (heaviest > TQ_LOAD(lane->weight))
+        TQ_STORE(lane->weight, heaviest);
+    if (heaviest > TQ_LOAD(flow->weight))
+        TQ_STORE(flow->weight, heaviest);
 }
 
 /* Weights only rise between these calls, so a rare large result is remembered for a period. */
