@@ -18,6 +18,15 @@ static inline size_t tq_round_up(size_t size, size_t power_of_two) {
     return (size + power_of_two - 1) & ~(power_of_two - 1);
 }
 
+/* Starts to bring a line here, to be written. The compiler's own hint would ask only to read it. */
+static inline void tq_fetch_to_write(const void *address) {
+#if defined(__x86_64__)
+    __asm__("prefetchw (%0)" : : "r"(address));
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}
+
 /* Whoever must wait leaves a waker. `wake` runs on any thread, never blocks, and may be spurious.
  */
 typedef struct tq_waker {

@@ -18,6 +18,9 @@
 
 #define NO_STEP UINT64_MAX
 
+/* About what a stride's cache misses cost, if it changes cores. */
+#define SUCCESSOR_PATIENCE (5 * TQ_MICROSECOND)
+
 void tq_actor_offer(tq_actor *actor, void (*wake)(tq_task *task)) {
     tq_lane *lane = actor->lanes;
     if (actor->lane_count > 1) {
@@ -113,6 +116,21 @@ static bool fire(tq_lane *lane, uint64_t limit, const tq_actor *last) {
     return goes_on;
 }
 
+/*
+ * If the next task is at work on another core, that core would get these steps and all their cache
+ * misses. It is about to finish unless it has a backlog, so a moment's wait keeps them here.
+ */
+static void await_successor(const tq_actor *last) {
+    const tq_actor *after = last->after;
+    const tq_task *next = after ? &after->lanes->task : &last->flow->retirer.task;
+    if (!tq_task_is_running(next) || next->blocking || (after && after->lane_count > 1))
+        return;
+
+    for (tq_time until = tq_now() + SUCCESSOR_PATIENCE;
+         tq_task_is_running(next) && tq_now() < until;)
+        tq_relax();
+}
+
 /* The last actor whose nodes the lane fires now; NULL if its followers should catch up first. */
 static tq_actor *last_of_group(tq_lane *lane) {
     tq_actor *actor = lane->actor, *last = actor + TQ_LOAD(actor->followers);
@@ -152,6 +170,8 @@ static void run_only_lane(tq_task *task) {
     }
     bool goes_on = fire(lane, lane->end, last);
     if (lane->next > first) {
+        if (!lane->task.blocking)
+            await_successor(last);
         for (size_t i = (size_t)(last - actor) + 1; i-- > 0;)
             atomic_store_explicit(&actor[i].passed, lane->next, memory_order_release);
         pass_on(last);

@@ -10,7 +10,7 @@
 
 enum {
     TURNS_PER_RUN = 1024, /* of loops, between chances for other tasks to run */
-    FRAMES_AHEAD = 16,    /* covers a miss to another core, at the pace of the cheapest steps */
+
     /* A result this much larger than any lately ends the lane's run, for the window to shrink. */
     SURPRISING_BYTES = 64 << 10,
 };
@@ -318,8 +318,8 @@ bool tq_lane_fire(tq_lane *lane, uint64_t limit, uint32_t end) {
     uint64_t step = lane->next;
     for (; step < limit && step < TQ_LOAD(flow->end) && now.heaviest <= expected; step++) {
         tq_frame *frame = tq_frame_of(flow, step);
-        if (step + FRAMES_AHEAD < limit)
-            __builtin_prefetch(tq_frame_of(flow, step + FRAMES_AHEAD), 1);
+        if (step + TQ_FRAMES_AHEAD < limit)
+            tq_fetch_frames(flow, step);
         now.call.step = step;
         if (TQ_UNLIKELY(TQ_LOAD(flow->is_halted)) && admits && frame->next_node == 0 &&
             !frame->has_input)

@@ -70,6 +70,8 @@ static tq_status retire_steps(tq_flow *flow, uint64_t *step) {
     uint64_t limit = TQ_MIN(passed, *step + TQ_MAX(1, tq_flow_window(flow) / 4));
     for (; *step < limit; ++*step) {
         tq_frame *frame = tq_frame_of(flow, *step);
+        if (*step + TQ_FRAMES_AHEAD < limit)
+            tq_fetch_frames(flow, *step);
         if (TQ_UNLIKELY(TQ_LOAD(flow->is_abandoned)))
             return TQ_END;
         if (frame->logged)

@@ -247,6 +247,20 @@ static inline tq_word *tq_log_of(const tq_flow *flow, tq_frame *frame) {
     return (tq_word *)(frame->slots + flow->slot_count);
 }
 
+/* Covers two misses to another core, at the pace of the cheapest steps. */
+#define TQ_FRAMES_AHEAD 16
+
+/* Fetches a later frame, and a likely value of a nearer one. The caller must own both. */
+static inline void tq_fetch_frames(const tq_flow *flow, uint64_t step) {
+    tq_fetch_to_write(tq_frame_of(flow, step + TQ_FRAMES_AHEAD));
+    tq_frame *nearer = tq_frame_of(flow, step + TQ_FRAMES_AHEAD / 2);
+    const tq_tensor *value = nearer->logged > 1 ? tq_log_of(flow, nearer)[1].value : NULL;
+    for (uint32_t slot = 0; !value && slot < TQ_MIN(flow->slot_count, 2); slot++)
+        value = nearer->slots[slot];
+    if (value)
+        tq_fetch_to_write(value);
+}
+
 static inline tq_tensor *tq_value_of(const tq_flow *flow, const tq_frame *frame,
                                      tq_operand operand) {
     return TQ_LIKELY(operand >= 0) ? frame->slots[operand] : flow->constants[~operand];

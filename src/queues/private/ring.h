@@ -128,11 +128,7 @@ static inline void tq_ring_prefetch_room(const tq_ring *ring, uint64_t position,
     if (ahead + TQ_SLOTS_PER_LINE > head + limit)
         return;
     const void *slot = &ring->slots[ahead & ring->mask];
-#if defined(__x86_64__)
-    __asm__("prefetchw (%0)" : : "r"(slot)); /* the builtin is a read, short of -mprfchw */
-#else
-    __builtin_prefetch(slot, 1);
-#endif
+    tq_fetch_to_write(slot);
 }
 
 /* One line ahead only: more would take lines from the producer. */
