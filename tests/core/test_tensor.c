@@ -95,7 +95,8 @@ TEST(buffers_freed_on_another_thread_come_back) {
         if (round == 0)
             after_first_round = allocation_count();
     }
-    assert_int_equal(allocation_count(), after_first_round);
+    /* Each new thread allocates its shelves for the two sizes, and that is all. */
+    assert_int_equal(allocation_count(), after_first_round + 4 * 2);
 }
 
 int main(void) {

@@ -108,19 +108,21 @@ tq_status tq_retire_flush(tq_flow *flow) {
     const tq_plan *plan = flow->plan;
     tq_status result = TQ_OK;
     const tq_node *failed = NULL;
+    bool pending = false;
     for (size_t i = 0; retirer->is_dirty && i < plan->stateful.count; i++) {
         const tq_node *node = &plan->nodes.items[plan->stateful.items[i]];
         const tq_op *op = node->site->op;
         tq_status status =
             op->flush ? op->flush(flow->op_states[node->target], &retirer->task.waker) : TQ_OK;
-        if (status == TQ_PENDING)
-            return status;
-        /* The others still flush: one full disk must not cost another file its rows. */
-        if (status != TQ_OK) {
+        /* The others still flush: a full pipe or disk must not cost another file its rows. */
+        pending |= status == TQ_PENDING;
+        if (status != TQ_OK && status != TQ_PENDING) {
             result = status;
             failed = node;
         }
     }
+    if (pending)
+        return TQ_PENDING;
     retirer->is_dirty = false;
     tq_retire_unflushed(flow, failed ? TQ_ABANDONED : TQ_SETTLED);
     return failed ? tq_fail_in_node(result, flow, failed) : TQ_OK;
