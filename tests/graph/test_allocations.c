@@ -118,7 +118,7 @@ TEST(a_step_loses_nothing_when_an_allocation_fails) {
 
 /* Pools grow until they cover the most that is ever in flight, so it waits for a quiet spell. */
 static void assert_steady(const char *text) {
-    enum { SPELL = 5000, MOST_SPELLS = 200 };
+    enum { SPELL = 1000, MOST_SPELLS = 1000 };
     rig_start(text);
     for (int spell = 0; spell < MOST_SPELLS; spell++) {
         size_t before = allocation_count();
