@@ -73,7 +73,8 @@ static inline bool tq_is_sole_reference(const tq_tensor *tensor) {
 
 /* Law 2: whether the holder of a reference may write in place. */
 static inline bool tq_is_writable(const tq_tensor *tensor) {
-    return !tensor->owner && tensor->kind == TQ_KIND_TENSOR && tq_is_sole_reference(tensor);
+    return TQ_LIKELY(!tensor->owner) && TQ_LIKELY(tensor->kind == TQ_KIND_TENSOR) &&
+           TQ_LIKELY(tq_is_sole_reference(tensor));
 }
 
 /* tq_tensor_retain and tq_tensor_release for hot paths; neither takes NULL. */

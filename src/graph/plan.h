@@ -12,7 +12,7 @@
 
 typedef enum tq_node_kind {
     TQ_NODE_CALL,     /* a pure op or a user function */
-    TQ_NODE_MAP,      /* the commonest call: from one slot to one, with no state and no draw */
+    TQ_NODE_MAP,      /* the commonest call: it uses up one value and makes one, with no state */
     TQ_NODE_SOURCE,   /* a call that is an input */
     TQ_NODE_BLOCKING, /* a call of either kind, to a user function that may wait */
     TQ_NODE_TAKE,     /* dequeue */
@@ -32,6 +32,7 @@ typedef int32_t tq_operand;
 typedef struct tq_node {
     uint8_t kind, input_count, output_count;
     bool takes_items;
+    bool relays; /* a map whose result goes only to the next node, which is a map too */
     /* A node for ROUTE, MERGE and REPEAT; a port for TAKE and PUT; a cell for LOAD and STORE; a
      * variable for FED; otherwise which of the plan's `stateful` nodes this is, counting from 1. */
     uint32_t target;

@@ -111,11 +111,10 @@ static tq_status add_site(emitter *emit, const tq_site *site, const tq_statement
     plan->has_effect_op |= node.kind == TQ_NODE_EFFECT;
     plan->has_blocking_effect |= node.kind == TQ_NODE_EFFECT && op->blocking;
     TQ_TRY(add(emit, node, variables));
-    tq_node *added = &plan->nodes.items[here(emit) - 1];
-    if (node.kind == TQ_NODE_CALL && node.input_count == 1 && node.output_count == 1 &&
-        added->operands[0] >= 0 && !op->open && !op->random)
-        added->kind = TQ_NODE_MAP;
-    return node.kind == TQ_NODE_PUT || node.kind == TQ_NODE_TAKE ? name_fields(added) : TQ_OK;
+
+    return node.kind == TQ_NODE_PUT || node.kind == TQ_NODE_TAKE
+               ? name_fields(&plan->nodes.items[here(emit) - 1])
+               : TQ_OK;
 }
 
 static tq_status add_end(emitter *emit, const tq_statement *end) {

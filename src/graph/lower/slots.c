@@ -184,6 +184,17 @@ static void mark_last_uses(allocator *slots) {
     }
 }
 
+static void find_maps(tq_plan *plan) {
+    TQ_EACH (node, plan->nodes) {
+        if (node->kind != TQ_NODE_CALL || node->input_count != 1 || node->output_count != 1 ||
+            !node->movable || node->site->op->open || node->site->op->random)
+            continue;
+        node->kind = TQ_NODE_MAP;
+        if (node > plan->nodes.items && node[-1].kind == TQ_NODE_MAP)
+            node[-1].relays = node[-1].first_output == node->first_input;
+    }
+}
+
 static tq_status assign(allocator *slots) {
     find_loops(slots);
     find_lifetimes(slots);
@@ -191,6 +202,7 @@ static tq_status assign(allocator *slots) {
     rewrite_operands(slots);
     find_live_slots(slots);
     mark_last_uses(slots);
+    find_maps(slots->plan);
     return TQ_OK;
 }
 

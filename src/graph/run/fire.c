@@ -1,9 +1,4 @@
-/*
- * Fires nodes: the inner loop of every run. A node that answers TQ_PENDING is fired again.
- *
- * Many virtual machines make each load wait for the addresses of all earlier stores. So the hot
- * paths here store little, and to places that take no chain of loads to find.
- */
+/* Fires nodes: the inner loop of every run. A node that answers TQ_PENDING is fired again. */
 #include "graph/checker.h"
 #include "graph/run/run.h"
 #include "kernels/random.h"
@@ -118,18 +113,43 @@ INLINE tq_status call_with(firing *now, tq_frame *frame, const tq_node *node, si
 
 __attribute__((noinline)) static tq_status call_op(firing *now, tq_frame *frame,
                                                    const tq_node *node) {
+    if (node->output_count == 1 && node->input_count == 1)
+        return call_with(now, frame, node, 1, 1);
     if (node->output_count == 1 && node->input_count == 2)
         return call_with(now, frame, node, 2, 1);
     return call_with(now, frame, node, node->input_count, node->output_count);
 }
 
-INLINE tq_status map(firing *now, tq_frame *frame, const tq_node *node) {
-    tq_tensor *input = frame->slots[node->first_input];
-    TQ_TRY(start_call(now, frame, node, 1, 1));
-    tq_status status = tq_node_run(node, &now->call, 1);
-    /* If the op took its input and gave it back, the slot has it still. */
-    if (now->outputs[0] != input || now->inputs[0] || node->first_input != node->first_output)
-        end_call(now, frame, node, 1, 1);
+/* Fires `*at`, and the maps that it relays to. Their value never has to rest in a slot. */
+__attribute__((noinline)) static tq_status map(firing *now, tq_frame *frame, const tq_node **at,
+                                               const tq_node *beyond) {
+    const tq_node *node = *at;
+    tq_tensor *value = frame->slots[node->first_input];
+    if (TQ_UNLIKELY(!value || value->kind == TQ_KIND_RECORD))
+        return call_op(now, frame, node);
+    frame->slots[node->first_input] = NULL;
+    now->call.movable = 1;
+    tq_status status;
+    for (;; node++) {
+        now->inputs[0] = value;
+        now->outputs[0] = NULL;
+        now->call.site = node->site;
+        status = tq_node_run(node, &now->call, 1);
+        if (TQ_UNLIKELY(now->outputs[0] != value || now->inputs[0] || status != TQ_OK)) {
+            if (now->inputs[0])
+                tq_drop(now->inputs[0]);
+            value = now->outputs[0];
+            if (status != TQ_OK)
+                break;
+            weigh(now, value);
+            if (value->kind == TQ_KIND_RECORD)
+                break;
+        }
+        if (TQ_UNLIKELY(!node->relays || node + 1 == beyond))
+            break;
+    }
+    tq_set_slot(frame, node->first_output, value);
+    *at = node;
     return status;
 }
 
@@ -228,8 +248,7 @@ static tq_status check_fed(const tq_flow *flow, const tq_frame *frame, const tq_
 
 /* Sets `*jumps` if the node's `target` comes next. */
 INLINE tq_status fire_node(firing *now, tq_frame *frame, const tq_node *node, bool *jumps) {
-    if (TQ_LIKELY(node->kind == TQ_NODE_MAP))
-        return map(now, frame, node);
+
     switch ((tq_node_kind)node->kind) {
     case TQ_NODE_CALL:
         return call_op(now, frame, node);
@@ -292,10 +311,12 @@ INLINE bool fire_step(firing *now, tq_frame *frame, const tq_node *nodes, uint32
     const tq_node *node = nodes + frame->next_node, *beyond = nodes + end;
     do {
         bool jumps = false;
-        tq_status status = fire_node(now, frame, node, &jumps);
+        const tq_node *last = node;
+        tq_status status = node->kind == TQ_NODE_MAP ? map(now, frame, &last, beyond)
+                                                     : fire_node(now, frame, node, &jumps);
         if (TQ_UNLIKELY(status != TQ_OK))
-            return interrupt(now, frame, node, status);
-        node = jumps ? nodes + node->target : node + 1;
+            return interrupt(now, frame, last, status);
+        node = jumps ? nodes + last->target : last + 1;
     } while (node < beyond);
     frame->next_node = (uint32_t)(node - nodes);
     return true;

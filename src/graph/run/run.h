@@ -267,7 +267,7 @@ static inline tq_tensor *tq_value_of(const tq_flow *flow, const tq_frame *frame,
 }
 
 static inline tq_status tq_node_run(const tq_node *node, tq_call *call, size_t output_count) {
-    if (!node->user_run)
+    if (TQ_UNLIKELY(!node->user_run))
         return node->run(call);
     tq_status status = node->user_run(call, node->user_context);
     bool plainly_well =
