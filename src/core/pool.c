@@ -21,7 +21,7 @@ enum {
     LINEAR_CLASSES = 4, /* 64 to 256 bytes; above that, four classes per doubling */
     CLASSES = 96,       /* up to 2 GiB */
     UNPOOLED = CLASSES,
-    SHELF_BLOCKS = 512,      /* holds a stride of tiny tensors, and shares one lock among many */
+    SHELF_BLOCKS = 2048,     /* holds a stride of tiny tensors, and shares one lock among many */
     SHELF_BYTES = 512 << 10, /* bounds what an idle thread keeps */
     LOCAL_BYTES = 2 << 20,   /* larger blocks go straight to the depot */
     DEPOT_BYTES = 256 << 20,

@@ -70,12 +70,10 @@ static tq_status enqueue(tq_flow *flow, const tq_frame *frame, const tq_node *no
 }
 
 static tq_status call_effect(tq_flow *flow, uint64_t step, const tq_node *node, tq_word *values) {
-    tq_tensor *inputs[TQ_MAX_OPERANDS];
-    for (size_t i = 0; i < TQ_MAX_OPERANDS && i < node->input_count; i++)
-        inputs[i] = values[i].value;
+    _Static_assert(sizeof(tq_word) == sizeof(tq_tensor *), "the log serves as the inputs");
     tq_call call = {.site = node->site,
                     .state = flow->op_states[node->target],
-                    .inputs = inputs,
+                    .inputs = (tq_tensor **)values,
                     .step = step,
                     .waker = &flow->retirer.task.waker};
     if (node->site->op->flush)

@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* Enough frames for several strides of tiny tensors, unless the frames themselves are large. */
-enum { MOST_FRAMES = 1024, FRAMES_BYTES = 1 << 20 };
+enum { MOST_FRAMES = 4096, FRAMES_BYTES = 1 << 20 };
 
 static unsigned lanes_for(const tq_stage *stage, const tq_run *run) {
     return stage->lanes ? stage->lanes : TQ_MAX(run->workers, 1);

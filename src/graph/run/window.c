@@ -12,7 +12,7 @@ enum {
     /* Past this, steps overlap less rather than use more memory. */
     OVERLAP_BYTES = 1 << 30,
     /* By here, the cost of a hand-over is lost in the work. */
-    LONGEST_STRIDE = 256,
+    LONGEST_STRIDE = 1024,
 };
 
 /* Long beside a hand-over, and short beside any latency that a user would notice. */
