@@ -167,7 +167,7 @@ static const struct contender *best_of(const struct contest *contest, enum side 
 
 static void print_row(const struct contest *contest, const struct contender *contender) {
     char *name = format(contender->side == OTHER ? "(%s)" : "%s", contender->name);
-    printf("  %-34s", name);
+    printf("  %-38s", name);
     free(name);
     if (contender->outcome != MEASURED) {
         printf("%10s\n", outcome_names[contender->outcome]);
