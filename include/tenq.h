@@ -364,6 +364,27 @@ tq_status tq_eval(const char *op, const tq_arg *args, size_t arg_count, tq_tenso
 /* Restarts the random numbers that tq_eval draws, for the whole process. It starts with seed 0. */
 void tq_eval_seed(uint64_t seed);
 
+#define TQ_MAX_PARAMS 10
+#define TQ_ANY_OUTPUTS (-1) /* one or more */
+
+/* What a binding needs to offer a built-in op. Its text is never freed. */
+typedef struct tq_op_info {
+    const char *name, *summary;
+    int outputs;
+    bool pure;     /* tq_eval can run it */
+    bool in_place; /* as a statement, it sets its first argument */
+    size_t param_count;
+    struct {
+        const char *name;
+        bool optional;
+        bool tensor;   /* it takes variables and tensors of any dtype */
+        bool variadic; /* it takes all the remaining arguments that have no key */
+    } params[TQ_MAX_PARAMS];
+} tq_op_info;
+
+/* Describes the built-in op number `index`; false past the last. */
+bool tq_op_describe(size_t index, tq_op_info *info);
+
 /* One firing of a user op; valid until its function returns. */
 typedef struct tq_call tq_call;
 
@@ -435,6 +456,8 @@ tq_status tq_pipeline_queue(tq_pipeline *pipeline, const char *name, const tq_ar
                             size_t count);
 /* Adds a program, borrowed from the pipeline. It has no step count until one is set. */
 tq_status tq_pipeline_program(tq_pipeline *pipeline, const char *name, tq_program **program);
+/* The pipeline's program number `index`, borrowed; NULL past the last. */
+tq_program *tq_pipeline_program_at(const tq_pipeline *pipeline, size_t index);
 void tq_program_set_steps(tq_program *program, uint64_t steps);
 
 /* Appends `outputs = op(args)`, and checks it. */
@@ -445,6 +468,15 @@ tq_status tq_program_data(tq_program *program, const char *name, const tq_type *
 /* Declares a persistent variable, kept in the scope. `type` may be NULL. */
 tq_status tq_program_var(tq_program *program, const char *name, const tq_type *type);
 tq_status tq_program_type(const tq_program *program, const char *name, tq_type *type);
+
+typedef struct tq_variable_info {
+    const char *name; /* borrowed from the program */
+    bool fed, persistent;
+    tq_type declared; /* if it is either */
+} tq_variable_info;
+
+/* Describes the program's variable number `index`; false past the last. */
+bool tq_program_describe(const tq_program *program, size_t index, tq_variable_info *info);
 
 /*
  * Blocks. Each call but tq_program_while opens one, and tq_program_end closes the innermost.
@@ -475,6 +507,8 @@ tq_status tq_scope_get(tq_scope *scope, const char *name, tq_tensor **value);
 /* Keeps a handle of its own on `queue`; NULL unsets. */
 tq_status tq_scope_set_queue(tq_scope *scope, const char *name, tq_queue *queue);
 tq_status tq_scope_get_queue(tq_scope *scope, const char *name, tq_queue **queue);
+/* The scope's name number `index`, borrowed from it; NULL past the last. It may be unset by now. */
+const char *tq_scope_name(tq_scope *scope, size_t index);
 /* Restarts the random numbers of the runs in this scope. A new scope has seed 0. */
 void tq_scope_seed(tq_scope *scope, uint64_t seed);
 

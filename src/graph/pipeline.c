@@ -67,6 +67,10 @@ tq_status tq_pipeline_program(tq_pipeline *pipeline, const char *name, tq_progra
     return status;
 }
 
+tq_program *tq_pipeline_program_at(const tq_pipeline *pipeline, size_t index) {
+    return index < pipeline->programs.count ? pipeline->programs.items[index] : NULL;
+}
+
 tq_status tq_fail_at(tq_status status, const tq_program *program, tq_position position) {
     const char *path = program->pipeline->path;
     if (position.line == 0)

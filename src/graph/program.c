@@ -109,6 +109,17 @@ tq_status tq_program_type(const tq_program *program, const char *name, tq_type *
     return TQ_OK;
 }
 
+bool tq_program_describe(const tq_program *program, size_t index, tq_variable_info *info) {
+    if (index >= program->variables.count)
+        return false;
+    const tq_variable *variable = &program->variables.items[index];
+    *info = (tq_variable_info){.name = variable->name,
+                               .fed = variable->storage == TQ_STORAGE_FED,
+                               .persistent = variable->storage == TQ_STORAGE_PERSISTENT,
+                               .declared = variable->declared};
+    return true;
+}
+
 static tq_status declare(tq_program *program, const char *name, tq_storage storage,
                          const tq_type *type) {
     if (open_block(program))

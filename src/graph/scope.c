@@ -91,6 +91,13 @@ static tq_status fail_unknown(tq_scope *scope, const char *name, bool queue) {
     return tq_fail_unknown(TQ_NOT_FOUND, queue ? "queue" : "variable", &suggestion);
 }
 
+const char *tq_scope_name(tq_scope *scope, size_t index) {
+    pthread_mutex_lock(&scope->lock);
+    const char *name = index < scope->entries.count ? scope->entries.items[index].name : NULL;
+    pthread_mutex_unlock(&scope->lock);
+    return name;
+}
+
 /* ---- Variables ---- */
 
 static void swap_values(tq_tensor **a, tq_tensor **b) {

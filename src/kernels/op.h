@@ -7,8 +7,6 @@
 #include "core/item.h"
 #include "sched/reactor.h"
 
-#define TQ_MAX_PARAMS 10
-#define TQ_ANY_OUTPUTS (-1) /* one or more */
 #define TQ_MAX_WORKERS 1024
 #define TQ_MAX_LIST_DEPTH TQ_MAX_RANK
 #define TQ_MAX_BATCH (1 << 20)
