@@ -493,7 +493,10 @@ tq_status tq_program_loop(tq_program *program);
 tq_status tq_program_while(tq_program *program, const char *condition);
 tq_status tq_program_end(tq_program *program);
 
-/* ---- Scopes: persistent variables and queues, by name. Any thread may call. ---- */
+/*
+ * ---- Scopes: persistent variables and queues, by name. Any thread may call. ----
+ * A forked child has the values that finished runs left, and must not touch its parent's runs.
+ */
 
 typedef struct tq_scope tq_scope;
 

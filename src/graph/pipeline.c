@@ -7,10 +7,7 @@
 
 tq_status tq_pipeline_new(tq_pipeline **pipeline) {
     *pipeline = calloc(1, sizeof **pipeline);
-    if (!*pipeline)
-        return tq_no_memory();
-    pthread_mutex_init(&(*pipeline)->plan_lock, NULL);
-    return TQ_OK;
+    return *pipeline ? TQ_OK : tq_no_memory();
 }
 
 void tq_pipeline_free(tq_pipeline *pipeline) {
@@ -24,7 +21,6 @@ void tq_pipeline_free(tq_pipeline *pipeline) {
         free(queue->name);
         free(queue->shared_name);
     }
-    pthread_mutex_destroy(&pipeline->plan_lock);
     free(pipeline->programs.items);
     free(pipeline->queues.items);
     free(pipeline->path);

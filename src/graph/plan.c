@@ -106,8 +106,12 @@ static tq_status lower(tq_plan *plan, const tq_ports *ports) {
     return tq_plan_cut_stages(plan);
 }
 
-static tq_status find_or_lower(tq_program *program, const tq_ports *ports, bool single_step,
-                               const tq_plan **found) {
+/*
+ * While a program runs its list of plans only grows, at the head, so it needs no lock that a fork
+ * could catch. Two threads may lower the same plan, and then both are kept.
+ */
+tq_status tq_plan_for(tq_program *program, const tq_ports *ports, bool single_step,
+                      const tq_plan **found) {
     for (*found = program->plans; *found; *found = (*found)->next)
         if (fits(*found, ports, single_step))
             return TQ_OK;
@@ -116,17 +120,12 @@ static tq_status find_or_lower(tq_program *program, const tq_ports *ports, bool 
         return tq_no_memory();
     *plan = (tq_plan){.next = program->plans, .program = program, .single_step = single_step};
     tq_status status = lower(plan, ports);
-    if (status == TQ_OK)
-        *found = program->plans = plan;
-    else
+    if (status != TQ_OK) {
         free_plan(plan);
-    return status;
-}
-
-tq_status tq_plan_for(tq_program *program, const tq_ports *ports, bool single_step,
-                      const tq_plan **plan) {
-    pthread_mutex_lock(&program->pipeline->plan_lock);
-    tq_status status = find_or_lower(program, ports, single_step, plan);
-    pthread_mutex_unlock(&program->pipeline->plan_lock);
-    return status;
+        return status;
+    }
+    while (!atomic_compare_exchange_weak(&program->plans, &plan->next, plan)) {
+    }
+    *found = plan;
+    return TQ_OK;
 }

@@ -93,7 +93,7 @@ typedef struct tq_plan {
 
 /* The plan for these ports, borrowed from the program until that changes. Any thread may call. */
 tq_status tq_plan_for(tq_program *program, const tq_ports *ports, bool single_step,
-                      const tq_plan **plan);
+                      const tq_plan **found);
 void tq_plans_forget(tq_program *program);
 
 /* The passes of lowering, in order. Until slots are assigned, an operand >= 0 is a variable. */

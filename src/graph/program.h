@@ -72,7 +72,7 @@ struct tq_program {
     TQ_ARRAY(tq_statement) statements;
     TQ_ARRAY(uint32_t) open_blocks; /* their openers, outermost first */
     struct tq_checker *checker;     /* what is set, and its type, after the last statement */
-    struct tq_plan *plans;          /* lowered forms, kept for later runs */
+    struct tq_plan *_Atomic plans;  /* lowered forms, kept for later runs */
 };
 
 struct tq_pipeline {
@@ -82,7 +82,6 @@ struct tq_pipeline {
     TQ_ARRAY(tq_queue_declaration) queues;
     TQ_ARRAY(tq_program *) programs;
     tq_names queue_names, program_names;
-    pthread_mutex_t plan_lock;
 };
 
 /*

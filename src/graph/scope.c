@@ -10,6 +10,7 @@
 #include "kernels/random.h"
 
 #include <stdlib.h>
+#include <sys/queue.h>
 
 typedef struct named {
     char *name;
@@ -25,13 +26,51 @@ struct tq_scope {
     TQ_ARRAY(named) entries;
     tq_names names;
     uint64_t seed, keys_given;
+    LIST_ENTRY(tq_scope) link;
 };
+
+/* ---- Forks: the child gets every scope unlocked, and free of the runs that it does not have ----
+ */
+
+static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
+static LIST_HEAD(, tq_scope) scopes;
+
+static void lock_scopes(void) {
+    pthread_mutex_lock(&list_lock);
+    for (tq_scope *scope = LIST_FIRST(&scopes); scope; scope = LIST_NEXT(scope, link))
+        pthread_mutex_lock(&scope->lock);
+}
+
+static void unlock_scopes(void) {
+    for (tq_scope *scope = LIST_FIRST(&scopes); scope; scope = LIST_NEXT(scope, link))
+        pthread_mutex_unlock(&scope->lock);
+    pthread_mutex_unlock(&list_lock);
+}
+
+static void drop_claims_in_child(void) {
+    for (tq_scope *scope = LIST_FIRST(&scopes); scope; scope = LIST_NEXT(scope, link))
+        TQ_EACH (entry, scope->entries)
+            entry->claims = 0;
+    unlock_scopes();
+}
+
+/* Later than the pool's and the queues' handlers, so that a fork takes their locks after these. */
+static void guard_forks(void) {
+    pthread_atfork(lock_scopes, unlock_scopes, drop_claims_in_child);
+}
+
+/* ---- Scopes ---- */
 
 tq_status tq_scope_new(tq_scope **scope) {
     *scope = malloc(sizeof **scope);
     if (!*scope)
         return tq_no_memory();
     **scope = (tq_scope){.references = 1, .lock = PTHREAD_MUTEX_INITIALIZER};
+    static pthread_once_t guarded = PTHREAD_ONCE_INIT;
+    pthread_once(&guarded, guard_forks);
+    pthread_mutex_lock(&list_lock);
+    LIST_INSERT_HEAD(&scopes, *scope, link);
+    pthread_mutex_unlock(&list_lock);
     return TQ_OK;
 }
 
@@ -43,6 +82,9 @@ tq_scope *tq_scope_retain(tq_scope *scope) {
 void tq_scope_release(tq_scope *scope) {
     if (!scope || --scope->references > 0)
         return;
+    pthread_mutex_lock(&list_lock);
+    LIST_REMOVE(scope, link);
+    pthread_mutex_unlock(&list_lock);
     tq_names_clear(&scope->names);
     TQ_EACH (entry, scope->entries) {
         tq_tensor_release(entry->value);
@@ -156,7 +198,7 @@ void tq_scope_initialise(tq_scope *scope, tq_claim claim, tq_tensor **value) {
 void tq_scope_unclaim(tq_scope *scope, tq_claim claim, tq_tensor *value) {
     pthread_mutex_lock(&scope->lock);
     named *entry = &scope->entries.items[claim.entry];
-    entry->claims--;
+    entry->claims -= entry->claims > 0; /* 0 if this step's own user op has forked */
     if (claim.writes)
         swap_values(&entry->value, &value);
     pthread_mutex_unlock(&scope->lock);
