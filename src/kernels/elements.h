@@ -74,6 +74,24 @@ TQ_ELEMENTAL tq_b8 tq_truth(tq_b8 byte) {
 TQ_FLOAT_BITS(f32, uint32_t, f)
 TQ_FLOAT_BITS(f64, uint64_t, )
 
+/* NaN if either is. */
+#define TQ_EXTREMES(type, ...)                                           \
+    TQ_ELEMENTAL tq_##type tq_larger_##type(tq_##type a, tq_##type b) {  \
+        return isnan(a) ? a : a > b ? a : b;                             \
+    }                                                                    \
+    TQ_ELEMENTAL tq_##type tq_smaller_##type(tq_##type a, tq_##type b) { \
+        return isnan(a) ? a : a < b ? a : b;                             \
+    }
+TQ_FLOATS(TQ_EXTREMES, )
+
+/* Its low bits are right for any integer dtype. */
+TQ_ELEMENTAL uint64_t tq_power(uint64_t base, uint64_t exponent) {
+    uint64_t result = 1;
+    for (; exponent > 0; exponent >>= 1, base *= base)
+        result *= exponent & 1 ? base : 1;
+    return result;
+}
+
 /* ---- The 16-bit floats ---- */
 
 TQ_ELEMENTAL float tq_widen_bf16(tq_bf16 half) {
@@ -254,7 +272,35 @@ TQ_COMPLEX_HELPERS(c128, f64, )
 
 /* ---- The helpers as formulas call them: the type of the formula's `a` picks the version. ---- */
 
+/* The functions of complex.h, which only the host has. */
+#define TQ_COMPLEX_CALL(type, suffix, name, ...)                 \
+    __auto_type result = __builtin_c##name##suffix(__VA_ARGS__); \
+    return tq_make_##type(__real__ result, __imag__ result);
+#define TQ_COMPLEX_FUNCTION(type, suffix, name)                            \
+    TQ_ELEMENTAL tq_##type tq_##name##_##type(tq_##type a) {               \
+        TQ_COMPLEX_CALL(type, suffix, name, __builtin_complex(a.re, a.im)) \
+    }
+#define TQ_COMPLEX_FUNCTIONS(type, suffix)                                \
+    TQ_COMPLEX_FUNCTION(type, suffix, sqrt)                               \
+    TQ_COMPLEX_FUNCTION(type, suffix, exp)                                \
+    TQ_COMPLEX_FUNCTION(type, suffix, log)                                \
+    TQ_COMPLEX_FUNCTION(type, suffix, sin)                                \
+    TQ_COMPLEX_FUNCTION(type, suffix, cos)                                \
+    TQ_COMPLEX_FUNCTION(type, suffix, tanh)                               \
+    TQ_ELEMENTAL tq_##type tq_pow_##type(tq_##type a, tq_##type b) {      \
+        if (b.re == 0 && b.im == 0)                                       \
+            return tq_make_##type(1, 0);                                  \
+        TQ_COMPLEX_CALL(type, suffix, pow, __builtin_complex(a.re, a.im), \
+                        __builtin_complex(b.re, b.im))                    \
+    }
+TQ_COMPLEX_FUNCTIONS(c64, f)
+TQ_COMPLEX_FUNCTIONS(c128, )
+
 #define TQ_VERSION_OF(type, dtype, form, helper) , tq_##type : tq_##helper##_##type
+#define tq_real(name) _Generic(a, tq_f32 : name##f, tq_f64 : name)
+#define tq_complex(name) _Generic(a TQ_COMPLEXES(TQ_VERSION_OF, name))
+#define tq_larger _Generic(a TQ_FLOATS(TQ_VERSION_OF, larger))
+#define tq_smaller _Generic(a TQ_FLOATS(TQ_VERSION_OF, smaller))
 #define tq_make _Generic(a TQ_COMPLEXES(TQ_VERSION_OF, make))
 #define tq_multiply _Generic(a TQ_COMPLEXES(TQ_VERSION_OF, multiply))
 #define tq_divide _Generic(a TQ_COMPLEXES(TQ_VERSION_OF, divide))

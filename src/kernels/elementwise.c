@@ -1,17 +1,18 @@
 /* The ops of formulas.h, and increment: their rows, their type rule, and how they run. */
+#include "kernels/cpu/maths.h"
 #include "kernels/cpu/pass.h"
 #include "kernels/output.h"
 #include "kernels/recipe.h"
 #include "kernels/table.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-/* A recipe that is one loop, with no cast and no check, for inputs that all have one dtype. */
+/* A recipe that is one loop, with no cast and no check, for the dtype of the last input. */
 typedef struct shortcut {
     tq_loop loop; /* NULL if there is none */
     tq_dtype result;
-    tq_element constant;
+    uint8_t dtypes[TQ_MAX_ARITY]; /* that the operands must have */
+    tq_element constants[TQ_MAX_ARITY];
 } shortcut;
 
 typedef struct attributes {
@@ -22,18 +23,6 @@ typedef struct attributes {
 } attributes;
 
 /* ---- Running ---- */
-
-static bool has_zero(const tq_loops *loops, const tq_tensor *tensor) {
-    char truths[TQ_TILE_BYTES];
-    for (size_t done = 0, count; done < tensor->count; done += count) {
-        count = TQ_MIN(tensor->count - done, sizeof truths);
-        const char *elements = (char *)tensor->data + done * tq_dtypes[tensor->dtype].size;
-        tq_cast(loops, tensor->dtype, elements, TQ_BOOL, truths, count);
-        if (memchr(truths, 0, count))
-            return true;
-    }
-    return false;
-}
 
 /* Replaces a signed and an unsigned operand by two that compare the same way. */
 static void order_operands(tq_pass *pass, tq_term *operands) {
@@ -51,12 +40,12 @@ static tq_term add_to_pass(tq_pass *pass, const tq_elementwise *op, const tq_rec
     tq_term operands[TQ_MAX_ARITY] = {0};
     for (int i = 0; i < op->arity; i++)
         operands[i] = op->numbers[i]
-                          ? tq_pass_leaf(pass, recipe->working, 0, NULL, &recipe->constant)
+                          ? tq_pass_leaf(pass, recipe->working, 0, NULL, &recipe->constants[i])
                           : *inputs++;
     if (recipe->has_mixed_signs)
         order_operands(pass, operands);
     for (int i = 0; i < op->arity; i++)
-        operands[i] = tq_pass_cast(pass, operands[i], recipe->working);
+        operands[i] = tq_pass_cast(pass, operands[i], tq_operand_dtype(op, recipe, i));
     return tq_pass_cast(pass, tq_pass_apply(pass, recipe->kernel, operands, op->arity),
                         recipe->result);
 }
@@ -73,24 +62,20 @@ __attribute__((noinline)) static tq_status run_as_pass(tq_call *call) {
         dtypes[i] = input->dtype;
         terms[i] = tq_pass_leaf(&pass, input->dtype, input->rank, input->shape, input->data);
     }
-    int rank = call->inputs[0]->rank;
-    const int64_t *shape = call->inputs[0]->shape;
-    tq_type both;
-    if (!tq_has_shape(call->inputs[count - 1], rank, shape)) {
-        both = tq_type_of(call->inputs[0]);
-        tq_type other = tq_type_of(call->inputs[1]);
-        TQ_TRY(tq_broadcast(&both, &other));
-        rank = both.rank;
-        shape = both.shape;
+    tq_type all = tq_type_of(call->inputs[0]);
+    for (size_t i = 1; i < count; i++) {
+        if (tq_has_shape(call->inputs[i], all.rank, all.shape))
+            continue;
+        tq_type other = tq_type_of(call->inputs[i]);
+        TQ_TRY(tq_broadcast(&all, &other));
     }
     tq_recipe recipe;
     TQ_TRY(tq_recipe_make(own->loops, &own->op, dtypes, &recipe));
-    if (recipe.checks_divisor && call->inputs[0]->count > 0 &&
-        has_zero(own->loops, call->inputs[count - 1]))
-        return tq_fail_zero_divisor();
+    if (recipe.risk && call->inputs[0]->count > 0)
+        TQ_TRY(tq_recipe_check(own->loops, &recipe, call->inputs[count - 1]));
     add_to_pass(&pass, &own->op, &recipe, terms);
-    TQ_TRY(tq_output_over_input(call, recipe.result, rank, shape));
-    tq_pass_run(&pass, rank, shape, call->outputs[0]->data, 0, 1);
+    TQ_TRY(tq_output_over_input(call, recipe.result, all.rank, all.shape));
+    tq_pass_run(&pass, all.rank, all.shape, call->outputs[0]->data, 0, 1);
     return TQ_OK;
 }
 
@@ -100,26 +85,29 @@ static bool spreads_over(const tq_tensor *single, const tq_tensor *other) {
 
 static tq_status run_elementwise(tq_call *call) {
     const attributes *own = call->site->attributes;
-    const tq_tensor *x = call->inputs[0], *full = x;
-    const shortcut *way = &own->shortcuts[x->dtype];
+    tq_tensor *const *input = call->inputs;
+    const tq_tensor *full = *input;
+    const shortcut *way = &own->shortcuts[input[call->site->input_count - 1]->dtype];
     if (TQ_UNLIKELY(!way->loop))
         return run_as_pass(call);
 
     unsigned repeats = own->number_bits;
-    const void *operands[TQ_MAX_ARITY] = {x->data, &way->constant};
-    if (repeats == 1) {
-        operands[0] = &way->constant;
-        operands[1] = x->data;
-    } else if (call->site->input_count == 2) {
-        const tq_tensor *y = call->inputs[1];
-        operands[1] = y->data;
-        if (y->dtype != x->dtype)
+    const void *operands[TQ_MAX_ARITY];
+    for (int i = 0; i < TQ_MAX_ARITY && i < own->op.arity; i++) {
+        operands[i] = &way->constants[i];
+        if (repeats >> i & 1)
+            continue;
+        const tq_tensor *x = *input++;
+        operands[i] = x->data;
+        if (x->dtype != way->dtypes[i])
             return run_as_pass(call);
-        if (spreads_over(y, x))
-            repeats = 2;
-        else if (spreads_over(x, y))
-            repeats = 1, full = y;
-        else if (!tq_has_shape(y, x->rank, x->shape))
+        if (x == full)
+            continue;
+        if (spreads_over(x, full))
+            repeats |= 1u << i;
+        else if (spreads_over(full, x))
+            repeats |= (1u << i) - 1, full = x;
+        else if (!tq_has_shape(x, full->rank, full->shape))
             return run_as_pass(call);
     }
     TQ_TRY(tq_output_over_input(call, way->result, full->rank, full->shape));
@@ -131,26 +119,39 @@ static tq_status run_elementwise(tq_call *call) {
 
 static tq_status infer_elementwise(const tq_site *site, const tq_type *inputs, tq_type *outputs) {
     const attributes *own = site->attributes;
-    const tq_type *last = &inputs[site->input_count - 1];
+    tq_dtype dtypes[TQ_MAX_ARITY] = {0};
+    bool is_known = true;
     outputs[0] = inputs[0];
-    TQ_TRY(tq_broadcast(&outputs[0], last));
-    if (inputs[0].dtype == TQ_ANY_DTYPE || last->dtype == TQ_ANY_DTYPE) {
-        bool is_test = own->op.rule == TQ_RULE_COMPARE || own->op.rule == TQ_RULE_LOGIC;
+    for (size_t i = 0; i < site->input_count; i++) {
+        TQ_TRY(tq_broadcast(&outputs[0], &inputs[i]));
+        dtypes[i] = inputs[i].dtype;
+        is_known &= dtypes[i] != TQ_ANY_DTYPE;
+    }
+    if (!is_known) {
+        tq_rule rule = own->op.rule;
+        bool is_test = rule == TQ_RULE_COMPARE || rule == TQ_RULE_PROPERTY || rule == TQ_RULE_LOGIC;
         outputs[0].dtype = is_test ? TQ_BOOL : TQ_ANY_DTYPE;
         return TQ_OK;
     }
     tq_recipe recipe;
-    TQ_TRY(
-        tq_recipe_make(own->loops, &own->op, (tq_dtype[]){inputs[0].dtype, last->dtype}, &recipe));
+    TQ_TRY(tq_recipe_make(own->loops, &own->op, dtypes, &recipe));
     outputs[0].dtype = recipe.result;
     return TQ_OK;
 }
 
 static void find_shortcut(attributes *own, tq_dtype dtype) {
+    tq_dtype dtypes[TQ_MAX_ARITY] = {dtype, dtype, dtype};
     tq_recipe recipe;
-    if (tq_recipe_find(own->loops, &own->op, (tq_dtype[]){dtype, dtype}, &recipe) == TQ_ACCEPTED &&
-        recipe.working == dtype && !recipe.checks_divisor)
-        own->shortcuts[dtype] = (shortcut){recipe.kernel.loop, recipe.result, recipe.constant};
+    if (tq_recipe_find(own->loops, &own->op, dtypes, &recipe) != TQ_ACCEPTED ||
+        recipe.working != dtype || recipe.risk)
+        return;
+    shortcut *way = &own->shortcuts[dtype];
+    way->loop = recipe.kernel.loop;
+    way->result = recipe.result;
+    for (int i = 0; i < TQ_MAX_ARITY; i++) {
+        way->dtypes[i] = (uint8_t)tq_operand_dtype(&own->op, &recipe, i);
+        way->constants[i] = recipe.constants[i];
+    }
 }
 
 static tq_status prepare_as(tq_site *site, tq_elementwise op) {
@@ -159,12 +160,16 @@ static tq_status prepare_as(tq_site *site, tq_elementwise op) {
         return tq_no_memory();
     TQ_TRY(tq_loops_current(&own->loops));
     own->op = op;
-    own->number_bits = (op.numbers[0] ? 1u : 0) | (op.numbers[1] ? 2u : 0);
+    own->number_bits = 0;
+    for (int i = 0; i < op.arity; i++)
+        own->number_bits |= (unsigned)(op.numbers[i] != NULL) << i;
+    if (tq_needs_maths(op.formula))
+        TQ_TRY(tq_maths_load());
     /* A variable may bring any dtype, but a tensor, as in tq_eval, only its own. */
-    const tq_arg *first = site->inputs[0];
+    const tq_arg *last = site->inputs[site->input_count - 1];
     for (tq_dtype dtype = 0; dtype < TQ_DTYPE_COUNT; dtype++) {
         own->shortcuts[dtype].loop = NULL;
-        if (first->kind == TQ_ARG_NAME || first->as.tensor->dtype == dtype)
+        if (last->kind == TQ_ARG_NAME || last->as.tensor->dtype == dtype)
             find_shortcut(own, dtype);
     }
     return TQ_OK;
@@ -174,8 +179,17 @@ static tq_status prepare_formula(tq_site *site) {
 #define DESCRIBE(name, arity, rule, summary) {TQ_FORMULA_##name, TQ_RULE_##rule, arity, {NULL}},
     static const tq_elementwise formulas[] = {TQ_FORMULAS(DESCRIBE, TQ_SKIP)};
     tq_elementwise op = formulas[site->op->variant];
-    for (int i = 0; i < op.arity; i++)
-        op.numbers[i] = tq_is_input(site->params[i]) ? NULL : site->params[i];
+    int given = 0;
+    for (int i = 0; i < op.arity; i++) {
+        if (site->params[i])
+            op.numbers[given++] = tq_is_input(site->params[i]) ? NULL : site->params[i];
+    }
+    if (given < op.arity) { /* a clip with a bound left out */
+        if (given == 1)
+            return tq_fail(TQ_TYPE, "needs 'min' or 'max'");
+        op.formula = site->params[1] ? TQ_FORMULA_maximum : TQ_FORMULA_minimum;
+        op.arity = given;
+    }
     return prepare_as(site, op);
 }
 
@@ -187,20 +201,21 @@ static tq_status prepare_increment(tq_site *site) {
     return prepare_as(site, (tq_elementwise){TQ_FORMULA_add, TQ_RULE_FIRST, 2, {NULL, value}});
 }
 
-#define PARAMS_1 \
-    { "x", TQ_PARAM_TENSOR, false }
-#define PARAMS_2                    \
-    PARAMS_1, {                     \
-        "y", TQ_PARAM_TENSOR, false \
-    }
+/* clang-format off */
+#define TENSOR(name) {name, TQ_PARAM_TENSOR, false}
+#define OPERANDS_1(rule) .params = {TENSOR("x")}, .keeps_numbers = 1
+#define OPERANDS_2(rule) .params = {TENSOR("x"), TENSOR("y")}, .keeps_numbers = 3
+#define OPERANDS_3(rule) .params = {rule##_PARAMS}, .keeps_numbers = 6
+#define BOUNDS_PARAMS TENSOR("x"), {"min", TQ_PARAM_TENSOR, true}, {"max", TQ_PARAM_TENSOR, true}
+#define CHOICE_PARAMS TENSOR("condition"), TENSOR("x"), TENSOR("y")
+/* clang-format on */
 #define DEFINE_ROW(op_name, arity, rule, op_summary) \
     const tq_op tq_op_##op_name = {                  \
         .name = #op_name,                            \
         .summary = op_summary,                       \
-        .params = {PARAMS_##arity},                  \
+        OPERANDS_##arity(rule),                      \
         .outputs = 1,                                \
         .elementwise = true,                         \
-        .keeps_numbers = (1 << (arity)) - 1,         \
         .variant = TQ_FORMULA_##op_name,             \
         .prepare = prepare_formula,                  \
         .infer = infer_elementwise,                  \

@@ -1,5 +1,6 @@
 /*
- * Defines the tq_loops called LOOPS, for the instruction set that SET names and TARGET selects.
+ * Defines the tq_loops called LOOPS, for the instruction set that SET names and TARGET selects,
+ * whose vectors have VECTOR_BYTES.
  *
  * Each loop goes by blocks of a fixed number of lanes, which the compiler turns into whole vectors,
  * and then by single elements. That compiles several times faster than loops that it must peel and
@@ -18,26 +19,33 @@ enum {
 #define LANES_OF(size, other) (BLOCK_BYTES >> __builtin_ctz((size) | (other)))
 #define EACH_LANE(lanes) _Pragma("omp simd") for (size_t lane = 0; lane < (lanes); lane++)
 
-/* The loop NAME_loop, over the function NAME(a, b) of one element. */
-#define DEFINE_LOOP(name, Out, In, arity)                                                        \
-    TARGET static void name##_loop(void *output, const void *const *inputs, size_t count,        \
-                                   unsigned repeats) {                                           \
-        enum { LANES = LANES_OF(sizeof(In), sizeof(Out)) };                                      \
-        Out *out = output;                                                                       \
-        const In *a = inputs[0], *b = inputs[(arity)-1];                                         \
-        size_t a_step = (arity) == 1 || !(repeats & 1), b_step = (arity) == 1 || !(repeats & 2); \
-        In copies[LANES];                                                                        \
-        if (count >= LANES && !(a_step && b_step)) {                                             \
-            In repeated = a_step ? *b : *a;                                                      \
-            EACH_LANE(LANES) copies[lane] = repeated;                                            \
-            *(a_step ? &b : &a) = copies;                                                        \
-        }                                                                                        \
-        for (; count >= LANES; count -= LANES) {                                                 \
-            EACH_LANE(LANES) out[lane] = name(a[lane], b[lane]);                                 \
-            out += LANES, a += a_step * LANES, b += b_step * LANES;                              \
-        }                                                                                        \
-        for (; count > 0; count--, a += a_step, b += b_step)                                     \
-            *out++ = name(*a, *b);                                                               \
+/* A pointer `name` that moves on by `name_step`. A repeated element is read from a block of copies.
+ */
+#define OPERAND(Type, name, index, arity)                                               \
+    const Type *name = inputs[(index) < (arity) ? (index) : 0];                         \
+    size_t name##_step = (index) >= (arity) || (arity) == 1 || !(repeats >> (index)&1); \
+    Type name##_copies[LANES];                                                          \
+    if (!name##_step && count >= LANES) {                                               \
+        Type repeated = *name;                                                          \
+        EACH_LANE(LANES) name##_copies[lane] = repeated;                                \
+        name = name##_copies;                                                           \
+    }
+
+/* The loop NAME_loop, over the function NAME(a, b, c) of one element. */
+#define DEFINE_LOOP(name, Out, First, In, arity)                                          \
+    TARGET static void name##_loop(void *output, const void *const *inputs, size_t count, \
+                                   unsigned repeats) {                                    \
+        enum { LANES = LANES_OF(sizeof(First), sizeof(Out)) };                            \
+        Out *out = output;                                                                \
+        OPERAND(First, a, 0, arity)                                                       \
+        OPERAND(In, b, 1, arity)                                                          \
+        OPERAND(In, c, 2, arity)                                                          \
+        for (; count >= LANES; count -= LANES) {                                          \
+            EACH_LANE(LANES) out[lane] = name(a[lane], b[lane], c[lane]);                 \
+            out += LANES, a += a_step * LANES, b += b_step * LANES, c += c_step * LANES;  \
+        }                                                                                 \
+        for (; count > 0; count--, a += a_step, b += b_step, c += c_step)                 \
+            *out++ = name(*a, *b, *c);                                                    \
     }
 
 /* ---- Formulas ---- */
@@ -48,6 +56,12 @@ enum { TQ_FORMULAS(ARITY, TQ_SKIP) };
 #define SAME_TYPE(type) tq_##type
 #define TEST_TYPE(type) tq_b8
 #define PART_TYPE(type) __typeof__((tq_##type){0}.re)
+#define CHOICE_TYPE(type) tq_##type
+#define SAME_FIRST(type) tq_##type
+#define TEST_FIRST(type) tq_##type
+#define PART_FIRST(type) tq_##type
+#define CHOICE_FIRST(type) tq_b8
+#define CHOICE_DTYPE(dtype) dtype
 #define SAME_DTYPE(dtype) dtype
 #define TEST_DTYPE(dtype) TQ_BOOL
 #define PART_DTYPE(dtype) (dtype - TQ_COMPLEX64 + TQ_FLOAT32)
@@ -59,19 +73,24 @@ enum { TQ_FORMULAS(ARITY, TQ_SKIP) };
 #define LOAD_PAIR(a) (a)
 
 #define DEFINE_FORMULA(type, dtype, form, name, result, expression)               \
-    TQ_ELEMENTAL result##_TYPE(type) name##_##type(tq_##type x, tq_##type y) {    \
-        __attribute__((unused)) tq_##type a = LOAD_##form(x), b = LOAD_##form(y); \
+    TQ_ELEMENTAL result##_TYPE(type)                                              \
+        name##_##type(result##_FIRST(type) x, tq_##type y, tq_##type z) {         \
+        __attribute__((unused)) result##_FIRST(type) a = LOAD_##form(x);          \
+        __attribute__((unused)) tq_##type b = LOAD_##form(y), c = LOAD_##form(z); \
         return expression;                                                        \
     }                                                                             \
-    DEFINE_LOOP(name##_##type, result##_TYPE(type), tq_##type, name##_arity)
+    DEFINE_LOOP(name##_##type, result##_TYPE(type), result##_FIRST(type), tq_##type, name##_arity)
 #define DEFINE_GROUP(name, group, ...) TQ_##group(DEFINE_FORMULA, name, __VA_ARGS__)
 TQ_FORMULAS(TQ_SKIP, DEFINE_GROUP)
 
-TQ_ELEMENTAL tq_i8 order_mixed(tq_i64 a, tq_i64 b_bits) {
+TQ_ELEMENTAL tq_i8 order_mixed(tq_i64 a, tq_i64 b_bits, tq_i64 unused) {
+    (void)unused;
     tq_u64 b = (tq_u64)b_bits;
     return (tq_i8)((a < 0) | ((tq_u64)a < b) ? -1 : (tq_u64)a > b);
 }
-DEFINE_LOOP(order_mixed, tq_i8, tq_i64, 2)
+DEFINE_LOOP(order_mixed, tq_i8, tq_i64, tq_i64, 2)
+
+#include "kernels/cpu/specials.h"
 
 /* ---- Folds ---- */
 
@@ -83,7 +102,7 @@ DEFINE_LOOP(order_mixed, tq_i8, tq_i64, 2)
         if (blocks >= CHAINS) {                                                           \
             EACH_LANE(WIDE) held[lane] = a[lane];                                         \
             for (a += WIDE; end - a >= WIDE; a += WIDE)                                   \
-                EACH_LANE(WIDE) held[lane] = name##_##type(held[lane], a[lane]);          \
+                EACH_LANE(WIDE) held[lane] = COMBINE(name##_##type, held[lane], a[lane]); \
             HALVE(name##_##type, WIDE / 2);                                               \
             HALVE(name##_##type, WIDE / 4);                                               \
         } else {                                                                          \
@@ -91,7 +110,7 @@ DEFINE_LOOP(order_mixed, tq_i8, tq_i64, 2)
             a += LANES;                                                                   \
         }                                                                                 \
         for (; a < end; a += LANES)                                                       \
-            EACH_LANE(LANES) held[lane] = name##_##type(held[lane], a[lane]);             \
+            EACH_LANE(LANES) held[lane] = COMBINE(name##_##type, held[lane], a[lane]);    \
         _Pragma("GCC unroll 8") for (size_t half = LANES / 2; half > 0; half /= 2)        \
             HALVE(name##_##type, half);                                                   \
         return held[0];                                                                   \
@@ -104,15 +123,17 @@ DEFINE_LOOP(order_mixed, tq_i8, tq_i64, 2)
         for (const tq_##type *a = input; rows > 0; rows--, a += length) {                 \
             tq_##type total = a[whole < length ? whole : 0];                              \
             for (size_t i = whole + 1; i < length; i++)                                   \
-                total = name##_##type(total, a[i]);                                       \
+                total = COMBINE(name##_##type, total, a[i]);                              \
             if (blocks > 0) {                                                             \
                 tq_##type most = name##_##type##_blocks(a, blocks);                       \
-                total = whole < length ? name##_##type(most, total) : most;               \
+                total = whole < length ? COMBINE(name##_##type, most, total) : most;      \
             }                                                                             \
             *out++ = total;                                                               \
         }                                                                                 \
     }
-#define HALVE(combine, half) EACH_LANE(half) held[lane] = combine(held[lane], held[lane + (half)])
+#define COMBINE(formula, a, b) formula(a, b, b)
+#define HALVE(formula, half) \
+    EACH_LANE(half) held[lane] = COMBINE(formula, held[lane], held[lane + (half)])
 TQ_FOLDS(DEFINE_FOLD)
 
 /* ---- Casts ---- */
@@ -124,13 +145,13 @@ TQ_FOLDS(DEFINE_FOLD)
 #define PAIRS_FROM(type, dtype, form, X) DTYPES_AGAIN NOTHING()()(X, type, dtype, form)
 #define EACH_PAIR(X) RESCAN(TQ_ALL_DTYPES(PAIRS_FROM, X))
 
-#define DEFINE_CAST(to, to_dtype, to_form, from, from_dtype, from_form)   \
-    TQ_ELEMENTAL tq_##to from##_to_##to(tq_##from a, tq_##from unused) {  \
-        (void)unused;                                                     \
-        __auto_type real = TQ_REAL_##from_form(from, a);                  \
-        return TQ_WRITE_##to_form(to, real, TQ_IMAGINARY_##from_form(a)); \
-    }                                                                     \
-    DEFINE_LOOP(from##_to_##to, tq_##to, tq_##from, 1)
+#define DEFINE_CAST(to, to_dtype, to_form, from, from_dtype, from_form)          \
+    TQ_ELEMENTAL tq_##to from##_to_##to(tq_##from a, tq_##from b, tq_##from c) { \
+        (void)b, (void)c;                                                        \
+        __auto_type real = TQ_REAL_##from_form(from, a);                         \
+        return TQ_WRITE_##to_form(to, real, TQ_IMAGINARY_##from_form(a));        \
+    }                                                                            \
+    DEFINE_LOOP(from##_to_##to, tq_##to, tq_##from, tq_##from, 1)
 EACH_PAIR(DEFINE_CAST)
 
 /* ---- Fills ---- */
@@ -181,9 +202,10 @@ DEFINE_UNIFORM(f64, FLOAT, 53, int64_t, double)
     [from_dtype][to_dtype] = from##_to_##to##_loop,
 #define ENTRY(type, dtype, form, prefix) [dtype] = prefix##_##type,
 
+#pragma GCC diagnostic ignored "-Woverride-init"
 const tq_loops LOOPS = {
     .name = SET,
-    .formulas = {TQ_FORMULAS(TQ_SKIP, GROUP_ENTRIES)},
+    .formulas = {TQ_FORMULAS(TQ_SKIP, GROUP_ENTRIES) SPECIAL_ENTRIES},
     .folds = {TQ_FOLDS(FOLD_ENTRY)},
     .casts = {EACH_PAIR(CAST_ENTRY)},
     .order_mixed = order_mixed_loop,
