@@ -72,3 +72,7 @@ tq_status tq_sleep_on(_Atomic uint32_t *word, uint32_t expected, tq_time deadlin
 void tq_wake_sleepers(_Atomic uint32_t *word, tq_reach reach) {
     syscall(SYS_futex, word, futex_op(FUTEX_WAKE, reach), INT_MAX);
 }
+
+void tq_wake_one_sleeper(_Atomic uint32_t *word, tq_reach reach) {
+    syscall(SYS_futex, word, futex_op(FUTEX_WAKE, reach), 1);
+}

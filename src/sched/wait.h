@@ -35,6 +35,8 @@ tq_status tq_check_wait(tq_time deadline);
 
 /* Wakes every thread that sleeps on `word`. */
 void tq_wake_sleepers(_Atomic uint32_t *word, tq_reach reach);
+/* Wakes the one that has slept longest. */
+void tq_wake_one_sleeper(_Atomic uint32_t *word, tq_reach reach);
 
 /* One turn of a spin loop. */
 static inline void tq_relax(void) {

@@ -77,15 +77,18 @@ bool tq_is_still_full(tq_header *header, uint32_t lines) {
     return false;
 }
 
-/* The famine word is marked before the survey, so a block freed after that undoes the finding. */
+/* Both words are marked before the survey, so a block that it misses is freed in sight of them. */
 tq_status tq_starve(tq_segment *segment, uint32_t lines) {
     tq_header *header = segment->header;
     uint64_t none = 0, marked = 1, number = TQ_LOAD(header->put.famines) % UINT32_MAX + 1;
     atomic_compare_exchange_strong(&header->famine, &none, marked);
+    header->starved = true;
     survey found;
     TQ_TRY(take_survey(segment, TQ_LOAD(header->extent), &found));
     tq_status status = can_room_come(segment, lines, &found);
-    if (status == TQ_PENDING && found.widest_now < lines)
+    if (found.widest_now >= lines)
+        tq_notify(segment, TQ_WRITABLE);
+    else if (status == TQ_PENDING)
         note_fullness(segment, lines);
     if (status != TQ_PENDING || found.has_writer || found.widest_now >= lines) {
         tq_end_famine(header);
