@@ -18,8 +18,9 @@
 
 #define NO_STEP UINT64_MAX
 
-/* About what a stride's cache misses cost, if it changes cores. */
-#define SUCCESSOR_PATIENCE (5 * TQ_MICROSECOND)
+/* About what it costs to move a stride between cores: for each step, and for its bytes. */
+enum { MOVE_NANOSECONDS = 10, BYTES_A_NANOSECOND = 16 };
+#define LONGEST_PATIENCE (100 * TQ_MICROSECOND)
 
 void tq_actor_offer(tq_actor *actor, void (*wake)(tq_task *task)) {
     tq_lane *lane = actor->lanes;
@@ -118,15 +119,17 @@ static bool fire(tq_lane *lane, uint64_t limit, const tq_actor *last) {
 
 /*
  * If the next task is at work on another core, that core would get these steps and all their cache
- * misses. It is about to finish unless it has a backlog, so a moment's wait keeps them here.
+ * misses. A wait that is no longer than those would take may keep the steps here.
  */
-static void await_successor(const tq_actor *last) {
+static void await_successor(const tq_actor *last, uint64_t steps) {
     const tq_actor *after = last->after;
     const tq_task *next = after ? &after->lanes->task : &last->flow->retirer.task;
     if (!tq_task_is_running(next) || next->blocking || (after && after->lane_count > 1))
         return;
 
-    for (tq_time until = tq_now() + SUCCESSOR_PATIENCE;
+    tq_time cost =
+        (tq_time)(steps * (MOVE_NANOSECONDS + TQ_LOAD(last->flow->weight) / BYTES_A_NANOSECOND));
+    for (tq_time until = tq_now() + TQ_MIN(cost, LONGEST_PATIENCE);
          tq_task_is_running(next) && tq_now() < until;)
         tq_relax();
 }
@@ -171,7 +174,7 @@ static void run_only_lane(tq_task *task) {
     bool goes_on = fire(lane, lane->end, last);
     if (lane->next > first) {
         if (!lane->task.blocking)
-            await_successor(last);
+            await_successor(last, lane->next - first);
         for (size_t i = (size_t)(last - actor) + 1; i-- > 0;)
             atomic_store_explicit(&actor[i].passed, lane->next, memory_order_release);
         pass_on(last);
