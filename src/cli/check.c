@@ -11,8 +11,7 @@ tq_exit tq_command_check(int argc, char **argv) {
                "Example:\n  tenq check sort.tq",
     };
     tq_program_file file;
-    if (argp_parse(&parser, argc, argv, 0, NULL, &file) != 0)
-        return tq_report(tq_no_memory());
+    tq_parse_line(&parser, argc, argv, &file);
 
     tq_pipeline *pipeline;
     tq_status status = tq_program_file_load(&file, true, &pipeline);

@@ -1,16 +1,24 @@
 #include "cli/command.h"
 
+#include "cli/escape.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+void tq_parse_line(const struct argp *parser, int argc, char **argv, void *input) {
+    if (argp_parse(parser, argc, argv, 0, NULL, input) != 0)
+        exit(tq_report(tq_no_memory()));
+}
 
 tq_exit tq_report(tq_status status) {
     if (status == TQ_OK)
         return TQ_EXIT_DONE;
     if (status == TQ_INTERRUPTED)
         return TQ_EXIT_INTERRUPTED;
-    fprintf(stderr, "%s\n", tq_last_error());
+    tq_write_visibly(stderr, tq_last_error());
+    fputc('\n', stderr);
     return status == TQ_TIMEOUT ? TQ_EXIT_TIMED_OUT : TQ_EXIT_FAILED;
 }
 

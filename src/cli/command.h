@@ -16,6 +16,16 @@ typedef enum tq_exit {
 /* `argv[0]` is "tenq NAME". */
 tq_exit tq_command_run(int argc, char **argv);
 tq_exit tq_command_check(int argc, char **argv);
+tq_exit tq_command_create(int argc, char **argv);
+tq_exit tq_command_put(int argc, char **argv);
+tq_exit tq_command_get(int argc, char **argv);
+tq_exit tq_command_close(int argc, char **argv);
+tq_exit tq_command_reopen(int argc, char **argv);
+tq_exit tq_command_rm(int argc, char **argv);
+tq_exit tq_command_ls(int argc, char **argv);
+
+/* Exits on wrong usage, and after --help. */
+void tq_parse_line(const struct argp *parser, int argc, char **argv, void *input);
 
 /* The exit status for `status`. If that is a failure, its message goes to standard error. */
 tq_exit tq_report(tq_status status);

@@ -3,9 +3,11 @@
 
 #include "core/suggest.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 static const struct command {
     const char *name, *summary;
@@ -13,6 +15,13 @@ static const struct command {
 } commands[] = {
     {"run", "Run the programs of a .tq file", tq_command_run},
     {"check", "Find the errors in a .tq file without running it", tq_command_check},
+    {"create", "Make a shared queue", tq_command_create},
+    {"put", "Put rows of a .npy file, or lines of JSON", tq_command_put},
+    {"get", "Get items as lines of JSON, or as a .npy file", tq_command_get},
+    {"close", "End a queue's stream", tq_command_close},
+    {"reopen", "Start another stream on a closed queue", tq_command_reopen},
+    {"rm", "Delete a queue", tq_command_rm},
+    {"ls", "List the queues and their counters", tq_command_ls},
 };
 
 enum { COMMAND_COUNT = TQ_COUNT_OF(commands) };
@@ -53,7 +62,17 @@ static void print_version(FILE *stream, struct argp_state *state) {
     fputs("tenq " TQ_VERSION "\n", stream);
 }
 
+/* Were a queue's file to get the number of a closed stream, a message would be written into it. */
+static void plug_closed_streams(void) {
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        if (fcntl(stream, F_GETFD) < 0)
+            open("/dev/null", O_RDONLY | O_CLOEXEC);
+}
+
 int main(int argc, char **argv) {
+    plug_closed_streams();
+    /* Whole lines, since many commands may share a terminal or a log. */
+    setvbuf(stderr, NULL, _IOLBF, 0);
     /* A closed pipe or a size limit is an error to report, once files and queues are in order. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);

@@ -1,7 +1,9 @@
 /* tenq run */
 #include "cli/interrupt.h"
+#include "cli/named_queue.h"
 #include "cli/program_file.h"
 
+#include "graph/plan.h"
 #include "kernels/op.h"
 
 #include <stdio.h>
@@ -33,6 +35,32 @@ static error_t parse_option(int key, char *arg, struct argp_state *state) {
         return 0;
     default:
         return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static bool has_ended_for(tq_pipeline *pipeline, const char *name, tq_queue *queue) {
+    if (!tq_is_closed(queue))
+        return false;
+    TQ_EACH (program, pipeline->programs) {
+        const tq_plan *plan;
+        if (tq_plan_for(*program, &(tq_ports){0}, false, &plan) != TQ_OK)
+            continue; /* the run will say why */
+        TQ_EACH (port, plan->ports)
+            if (strcmp(port->queue, name) == 0 && (port->is_output || tq_is_drained(queue)))
+                return true;
+    }
+    return false;
+}
+
+/* This is no error: a worker that comes late finds the work done. */
+static void say_which_queues_ended(tq_pipeline *pipeline) {
+    TQ_EACH (declared, pipeline->queues) {
+        tq_queue *queue = NULL;
+        if (declared->shared_name &&
+            tq_queue_open_existing(declared->shared_name, NULL, &queue) == TQ_OK &&
+            has_ended_for(pipeline, declared->name, queue))
+            tq_say_ended(declared->shared_name);
+        tq_queue_release(queue);
     }
 }
 
@@ -70,12 +98,12 @@ tq_exit tq_command_run(int argc, char **argv) {
                "Example:\n  tenq run sort.tq input=in.npy output=out.npy",
     };
     request asked = {0};
-    if (argp_parse(&parser, argc, argv, 0, NULL, &asked) != 0)
-        return tq_report(tq_no_memory());
+    tq_parse_line(&parser, argc, argv, &asked);
 
     tq_pipeline *pipeline;
     tq_status status = tq_program_file_load(&asked.file, false, &pipeline);
     if (status == TQ_OK) {
+        say_which_queues_ended(pipeline);
         status = run_until_over(pipeline, &asked.options);
         tq_pipeline_free(pipeline);
     }

@@ -1,5 +1,7 @@
 #include "cli/shell.h"
 
+#include "core/base.h"
+
 #include <ftw.h>
 #include <limits.h>
 #include <signal.h>
@@ -7,11 +9,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 static char home[PATH_MAX], scratch[PATH_MAX];
 static char *latest_out, *latest_err;
-static pid_t running;
+
+/* The lines that are running. The first place is that of shell_start. */
+static pid_t running[8];
 
 static void set_path(const char *name, const char *start, const char *rest) {
     char path[PATH_MAX + 16];
@@ -37,9 +42,11 @@ static int remove_entry(const char *path, const struct stat *info, int type, str
 
 int leave_scratch(void **state) {
     (void)state;
-    if (running) {
-        kill(running, SIGKILL);
-        shell_finish(running);
+    for (size_t place = 0; place < TQ_COUNT_OF(running); place++) {
+        if (running[place]) {
+            kill(-running[place], SIGKILL);
+            shell_finish(running[place]);
+        }
     }
     return chdir(home) || nftw(scratch, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
 }
@@ -56,24 +63,59 @@ static char *load_file(const char *path, size_t *length) {
     return contents;
 }
 
-pid_t shell_start(const char *line) {
+typedef struct log_names {
+    char out[32], err[32];
+} log_names;
+
+/* A precision of zero prints no digit for the first place. */
+static log_names logs_at(size_t place) {
+    log_names names;
+    snprintf(names.out, sizeof names.out, "stdout%.0zu", place);
+    snprintf(names.err, sizeof names.err, "stderr%.0zu", place);
+    return names;
+}
+
+/* Each line is a process group, so that a test that fails leaves nothing running. */
+static pid_t start_at(size_t place, const char *line) {
+    assert_true(place < TQ_COUNT_OF(running) && !running[place]);
+    log_names logs = logs_at(place);
     char script[4096];
-    snprintf(script, sizeof script, "PATH=$TENQ_BUILD:$PATH; exec >stdout 2>stderr; %s", line);
-    unlink("stdout");
-    unlink("stderr");
+    snprintf(script, sizeof script, "PATH=$TENQ_BUILD:$PATH; exec >%s 2>%s; %s", logs.out, logs.err,
+             line);
+    unlink(logs.out);
+    unlink(logs.err);
     char *words[] = {"sh", "-c", script, NULL};
-    assert_int_equal(posix_spawnp(&running, "sh", NULL, NULL, words, environ), 0);
-    return running;
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+    assert_int_equal(posix_spawnp(&running[place], "sh", NULL, &attributes, words, environ), 0);
+    posix_spawnattr_destroy(&attributes);
+    return running[place];
+}
+
+static size_t place_of(pid_t process, size_t from) {
+    while (from < TQ_COUNT_OF(running) && running[from] != process)
+        from++;
+    return from;
+}
+
+pid_t shell_start(const char *line) {
+    return start_at(0, line);
+}
+
+pid_t shell_beside(const char *line) {
+    return start_at(place_of(0, 1), line);
 }
 
 outcome shell_finish(pid_t process) {
     int status;
     assert_int_equal(waitpid(process, &status, 0), process);
-    running = 0;
+    size_t place = place_of(process, 0);
+    running[place] = 0;
     free(latest_out);
     free(latest_err);
-    latest_out = load_file("stdout", &(size_t){0});
-    latest_err = load_file("stderr", &(size_t){0});
+    latest_out = load_file(logs_at(place).out, &(size_t){0});
+    latest_err = load_file(logs_at(place).err, &(size_t){0});
     /* A sanitizer's report exits with 1, as an expected error does. */
     if (strstr(latest_err, "Sanitizer") || strstr(latest_err, "runtime error"))
         fail_msg("%s", latest_err);
@@ -118,6 +160,26 @@ void await_text(const char *path, const char *part) {
         usleep(2000);
     }
     fail_msg("%s never had \"%s\"", path, part);
+}
+
+static const char *listing_of(const char *name) {
+    char line[256];
+    snprintf(line, sizeof line, "tenq ls --json | grep -F '{\"name\":\"%s\"'", name);
+    return shell_finish(shell_beside(line)).out;
+}
+
+void assert_listed(const char *name, const char *part) {
+    const char *listing = listing_of(name);
+    if (!strstr(listing, part))
+        fail_msg("expected %s in %s", part, listing);
+}
+
+void await_listed(const char *name, const char *part) {
+    /* The limit only turns a hang into a failure. */
+    for (time_t limit = time(NULL) + 60; time(NULL) < limit; usleep(2000))
+        if (strstr(listing_of(name), part))
+            return;
+    assert_listed(name, part);
 }
 
 enum { NPY_PREFIX = 10, NPY_HEADER = 118 };

@@ -20,6 +20,8 @@ typedef struct outcome {
 
 /* One at a time. Standard output and error go to the files "stdout" and "stderr". */
 pid_t shell_start(const char *line);
+/* A few more may run beside it. Their files are "stdout1", "stdout2" and so on. */
+pid_t shell_beside(const char *line);
 outcome shell_finish(pid_t process);
 outcome shell(const char *line);
 
@@ -31,6 +33,10 @@ outcome assert_exits(const char *line, int status, const char *part);
 void save_text(const char *path, const char *text);
 /* Waits until the file contains `part`. */
 void await_text(const char *path, const char *part);
+
+/* The queue's object in `tenq ls --json` contains `part`: now, or sooner or later. */
+void assert_listed(const char *name, const char *part);
+void await_listed(const char *name, const char *part);
 
 /* .npy files of float32, with `width` in a row. */
 void save_rows(const char *path, const float *elements, size_t rows, size_t width);
