@@ -2,6 +2,7 @@
 # make demo     a pipeline on a generated signal
 # make test     every test: plain, under ASan and UBSan, and under TSan
 # make check    the tests of one build: make check SANITIZE=thread ONLY=queues
+# make python   the Python package, in place: see python/rules.mk
 # make lint     format, static checks and the folder order
 # make bench    tenq beside its peers: make bench ONLY=graph
 
@@ -56,7 +57,7 @@ $(BUILD)/tenq: $(call objects,$(CLI_SOURCES) $(LIB_SOURCES))
 	@$(COMPILE) $(LDFLAGS) -rdynamic $^ $(LIBS) $(ALLOCATOR) -o $@
 
 clean:
-	rm -rf build
+	rm -rf build python/tenq/_native.so
 
 include $(wildcard src/*/rules.mk */rules.mk)
 -include $(call find,$(BUILD)/obj,*.d)

@@ -1,0 +1,5 @@
+__version__: str
+
+# Queues
+
+# Programs

@@ -1,0 +1,18 @@
+import os
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(autouse=True)
+def queue_folder(tmp_path, monkeypatch):
+    """Each test has its own shared queues."""
+    monkeypatch.setenv("TENQ_DIR", str(tmp_path / "queues"))
+
+
+@pytest.fixture
+def command():
+    """The path of the `tenq` command."""
+    return str(Path(os.environ.get("TENQ_BUILD", ROOT / "build"), "tenq"))
