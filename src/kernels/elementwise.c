@@ -75,7 +75,7 @@ __attribute__((noinline)) static tq_status run_as_pass(tq_call *call) {
         TQ_TRY(tq_recipe_check(own->loops, &recipe, call->inputs[count - 1]));
     add_to_pass(&pass, &own->op, &recipe, terms);
     TQ_TRY(tq_output_over_input(call, recipe.result, all.rank, all.shape));
-    tq_pass_run(&pass, all.rank, all.shape, call->outputs[0]->data, 0, 1);
+    tq_pass_run(&pass, all.rank, all.shape, call->outputs[0]->data);
     return TQ_OK;
 }
 

@@ -10,9 +10,13 @@
  * queueing a task, its waker rouses a worker unless one is searching. So whoever stops searching,
  * to work or to park, first changes `crew` and then looks at the queues again. Both sides are
  * sequentially consistent, so one of the two sees the other and no task is left behind.
+ *
+ * A searcher that finds no task helps with a job on a board instead. That is a favour: the job's
+ * owner does whatever nobody else has started.
  */
 #include "sched/sched.h"
 
+#include "sched/board.h"
 #include "sched/spares.h"
 #include "sched/thread.h"
 
@@ -36,6 +40,7 @@ enum { COMMON_TURN = 7 };
 
 typedef struct worker {
     _Alignas(TQ_APART) tq_run_queue queue;
+    _Alignas(TQ_APART) tq_board board;
     _Alignas(TQ_APART) tq_sched *sched;
     tq_task *handed; /* runs next */
     unsigned turn;
@@ -44,12 +49,14 @@ typedef struct worker {
 
 struct tq_sched {
     _Alignas(TQ_APART) tq_run_queue common;
+    _Alignas(TQ_APART) tq_board board;
     _Alignas(TQ_APART) _Atomic uint64_t crew;
     _Atomic uint32_t driver_asleep;
     sem_t rousals;
 
     _Alignas(TQ_APART) atomic_bool stopping;
     unsigned worker_count;
+    unsigned job_threads;     /* see tq_sched_limit_jobs */
     _Atomic unsigned started; /* written under `start_lock` */
     pthread_mutex_t start_lock;
     tq_spares spares;
@@ -58,6 +65,8 @@ struct tq_sched {
 
 /* Set on a worker, and inside tq_sched_drive. */
 static _Thread_local worker *this_worker;
+/* Set on the threads of blocking tasks. */
+static _Thread_local tq_sched *served_sched;
 
 static worker *worker_here(const tq_sched *sched) {
     return this_worker && this_worker->sched == sched ? this_worker : NULL;
@@ -76,8 +85,7 @@ static tq_status start_worker(tq_sched *sched) {
     return status;
 }
 
-/* Sets one more worker searching, unless one is. */
-static void rouse(tq_sched *sched) {
+void tq_sched_rouse(tq_sched *sched) {
     uint64_t crew = sched->crew;
     while (crew != 0 && COUNT(crew, SEARCHING) == 0) {
         uint64_t from = COUNT(crew, PARKED) ? PARKED : UNSTARTED;
@@ -100,7 +108,7 @@ static void enqueue(tq_task *task) {
         return;
     worker *self = worker_here(sched);
     tq_run_queue_push(self ? &self->queue : &sched->common, task);
-    rouse(sched);
+    tq_sched_rouse(sched);
     /* Pairs with the store and the look at the queue in await_task. */
     if (sched->worker_count == 0 && sched->driver_asleep &&
         atomic_exchange(&sched->driver_asleep, 0))
@@ -154,6 +162,7 @@ static bool run_once(tq_task *task) {
 }
 
 static void run_blocking(tq_task *task) {
+    served_sched = task->sched;
     while (run_once(task) && !task->sched->stopping)
         continue;
 }
@@ -193,6 +202,13 @@ static tq_run_queue *find_work(worker *self) {
     return NULL;
 }
 
+static tq_board *find_job(tq_sched *sched) {
+    for (unsigned i = 0; i < sched->worker_count; i++)
+        if (tq_board_has_shares(&sched->workers[i].board))
+            return &sched->workers[i].board;
+    return tq_board_has_shares(&sched->board) ? &sched->board : NULL;
+}
+
 static void relax_between_looks(void) {
     for (int i = 0; i < RELAXES_PER_LOOK; i++)
         tq_relax();
@@ -200,8 +216,20 @@ static void relax_between_looks(void) {
 
 static void stop_searching(worker *self, uint64_t new_role) {
     self->sched->crew += new_role - SEARCHING;
-    if (find_work(self))
-        rouse(self->sched);
+    if (find_work(self) || find_job(self->sched))
+        tq_sched_rouse(self->sched);
+}
+
+/* Called as one of the searchers. Tasks come first, so it leaves off when one appears. */
+static bool help_with_job(worker *self) {
+    tq_board *board = find_job(self->sched);
+    if (!board)
+        return false;
+    stop_searching(self, 0);
+    while (tq_board_help(board) && !find_work(self))
+        continue;
+    self->sched->crew += SEARCHING;
+    return true;
 }
 
 /* Called as one of the searchers. NULL when the scheduler stops. */
@@ -215,6 +243,8 @@ static tq_task *search(worker *self) {
             stop_searching(self, 0);
             return task;
         }
+        if (help_with_job(self))
+            give_up = tq_now() + SEARCH_TIME;
         relax_between_looks();
         if (tq_now() < give_up)
             continue;
@@ -287,6 +317,21 @@ tq_status tq_sched_new(unsigned workers, tq_sched **result) {
     else
         free(sched);
     return status;
+}
+
+void tq_sched_limit_jobs(tq_sched *sched, unsigned threads) {
+    sched->job_threads = threads;
+}
+
+tq_sched *tq_sched_here(unsigned *most_threads) {
+    tq_sched *sched = this_worker ? this_worker->sched : served_sched;
+    bool has_workers = sched && sched->worker_count > 0;
+    *most_threads = has_workers ? sched->worker_count == 1 : sched ? sched->job_threads : 0;
+    return has_workers ? sched : NULL;
+}
+
+tq_board *tq_sched_board(tq_sched *sched) {
+    return worker_here(sched) ? &this_worker->board : &sched->board;
 }
 
 void tq_sched_stop(tq_sched *sched) {

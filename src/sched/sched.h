@@ -28,6 +28,9 @@ void tq_sched_free(tq_sched *sched);
 /* With no workers: runs tasks on this thread until one sets `*done`, or as tq_sleep_on fails. */
 tq_status tq_sched_drive(tq_sched *sched, const _Atomic uint32_t *done, tq_time deadline);
 
+/* With no workers: how many threads may share a task's tq_parallel_for. At first 0, for any. */
+void tq_sched_limit_jobs(tq_sched *sched, unsigned threads);
+
 void tq_task_init(tq_task *task, tq_sched *sched, void (*run)(tq_task *task), bool blocking);
 void tq_task_wake(tq_task *task);
 

@@ -105,6 +105,7 @@ static tq_status set_up(tq_run *run, const tq_run_options *options) {
         TQ_TRY(tq_scope_new(&run->scope));
     TQ_TRY(tq_reactor_new(&run->op_context.reactor));
     TQ_TRY(tq_sched_new(run->workers, &run->sched));
+    tq_sched_limit_jobs(run->sched, options->threads);
     tq_watchdog_init(run);
     TQ_EACH (program, run->pipeline->programs) {
         const tq_plan *plan;

@@ -5,6 +5,8 @@
  */
 #include "kernels/cpu/pass.h"
 
+#include "sched/parallel.h"
+
 #include <stdalign.h>
 #include <string.h>
 
@@ -140,12 +142,6 @@ static size_t tile_start(const layout *plan, size_t position) {
     return position - (spans_rows ? position : position % plan->lengths[0]) % plan->tile;
 }
 
-static size_t share_start(const layout *plan, size_t part, size_t parts) {
-    if (part == 0 || part == parts)
-        return part ? plan->count : 0;
-    return tile_start(plan, plan->count / parts * part);
-}
-
 /* A run's place in its pass. */
 typedef struct sweep {
     size_t position, count; /* of the tile at hand */
@@ -182,31 +178,43 @@ static void compute(const tq_pass_term *term, tq_term number, void *output, swee
     at->repeated |= (unsigned)is_repeated << number;
 }
 
-void tq_pass_run(const tq_pass *pass, int rank, const int64_t *shape, void *output, size_t part,
-                 size_t parts) {
+typedef struct pass_job {
+    const tq_pass *pass;
     layout plan;
-    merge_axes(pass, rank, shape, &plan);
-    if (plan.count == 0)
-        return;
-    choose_tiles(pass, &plan);
+    char *output;
+} pass_job;
 
+static void run_share(void *context, size_t first, size_t end) {
+    const pass_job *job = context;
+    const tq_pass *pass = job->pass;
+    const layout *plan = &job->plan;
     tq_term last = pass->count - 1;
     sweep at;
     at.kept = 0;
-    at.position = share_start(&plan, part, parts);
-    for (size_t end = share_start(&plan, part + 1, parts); at.position < end;) {
-        at.count = TQ_MIN(plan.tile, end - at.position);
-        if (!plan.gathered && plan.rank > 1)
-            at.count = TQ_MIN(at.count, plan.lengths[0] - at.position % plan.lengths[0]);
+    at.position = first ? tile_start(plan, first) : 0;
+    for (end = end < plan->count ? tile_start(plan, end) : end; at.position < end;) {
+        at.count = TQ_MIN(plan->tile, end - at.position);
+        if (!plan->gathered && plan->rank > 1)
+            at.count = TQ_MIN(at.count, plan->lengths[0] - at.position % plan->lengths[0]);
         at.repeated = 0;
         for (tq_term t = 0; t < last; t++) {
             if (pass->terms[t].loop)
                 compute(&pass->terms[t], t, at.buffers[t].bytes, &at);
             else
-                read_leaf(pass, &plan, t, &at);
+                read_leaf(pass, plan, t, &at);
         }
         const tq_pass_term *result = &pass->terms[last];
-        compute(result, last, (char *)output + at.position * size_of(result), &at);
+        compute(result, last, job->output + at.position * size_of(result), &at);
         at.position += at.count;
     }
+}
+
+void tq_pass_run(const tq_pass *pass, int rank, const int64_t *shape, void *output) {
+    pass_job job = {.pass = pass, .output = output};
+    merge_axes(pass, rank, shape, &job.plan);
+    if (job.plan.count == 0)
+        return;
+    choose_tiles(pass, &job.plan);
+    size_t bytes = 2 * job.plan.count * size_of(&pass->terms[pass->count - 1]);
+    tq_parallel_for(job.plan.count, bytes, run_share, &job);
 }

@@ -59,8 +59,6 @@ static inline tq_term tq_pass_cast(tq_pass *pass, tq_term term, tq_dtype dtype) 
 
 /*
  * Writes the last term, which is no leaf and depends on all of them, to `output`, whose shape is
- * their broadcast. It may be a leaf's own data. This call does share number `part` of `parts`; the
- * shares may run at once, and give the same bits however many there are.
+ * their broadcast. It may be a leaf's own data. Idle workers share a large one.
  */
-void tq_pass_run(const tq_pass *pass, int rank, const int64_t *shape, void *output, size_t part,
-                 size_t parts);
+void tq_pass_run(const tq_pass *pass, int rank, const int64_t *shape, void *output);
