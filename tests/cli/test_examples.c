@@ -67,12 +67,19 @@ TEST(the_plugin_reverses_vectors) {
                    "[3.0,2.0,1.0]\n[30.0,20.0,10.0]\n[300.0,200.0,100.0]\n");
 }
 
+TEST(the_workers_account_for_every_job_though_one_is_killed) {
+    outcome result = assert_exits("TMPDIR=. \"$EXAMPLES/workers/demo\" && ls", 0, "");
+    assert_non_null(strstr(result.out, "10000 of 10000 jobs are accounted for"));
+    assert_null(strstr(result.out, "tenq-demo"));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         IN_SCRATCH(the_demo_is_right_and_runs_twice),
         IN_SCRATCH(the_manuals_pipeline_sorts_frames),
         IN_SCRATCH(the_c_pipeline_adds_up_its_squares),
         IN_SCRATCH(the_plugin_reverses_vectors),
+        IN_SCRATCH(the_workers_account_for_every_job_though_one_is_killed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
