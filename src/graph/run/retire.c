@@ -53,8 +53,12 @@ static inline void complete(tq_flow *flow, tq_frame *frame) {
             tq_set_slot(frame, (tq_operand)slot, NULL);
     if (frame->takings) {
         *retirer->unflushed_end = tq_frame_takings(frame);
-        while (*retirer->unflushed_end)
-            retirer->unflushed_end = &(*retirer->unflushed_end)->next;
+        for (tq_taking *taking; (taking = *retirer->unflushed_end);) {
+            /* Nothing more is taken until an item that has failed before is settled. */
+            if (TQ_UNLIKELY(taking->leases[0].failures))
+                retirer->flush_due = 0;
+            retirer->unflushed_end = &taking->next;
+        }
         if (!retirer->is_dirty)
             tq_retire_unflushed(flow, TQ_SETTLED);
     }
