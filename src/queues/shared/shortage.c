@@ -24,7 +24,7 @@ static tq_status take_survey(tq_segment *segment, uint32_t extent, survey *found
     for (tq_place place = TQ_FIRST_PLACE, free_from = place; place < extent;) {
         TQ_TRY(tq_span_at(segment, place, &span));
         place += span.lines;
-        tq_phase phase = TQ_LOAD(span.block->state).phase;
+        tq_phase phase = tq_state_of(span.block).phase;
         if (phase == TQ_ASIDE)
             found->last_run = place;
         if (!tq_is_reusable(span.block)) {
