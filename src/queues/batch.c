@@ -53,9 +53,9 @@ static inline tq_status gather(tq_queue *queue, tq_gathering *batch, unsigned fl
         tq_status status = tq_queue_lease(queue, batch->leases, 1, &batch->count, flags);
         if (TQ_UNLIKELY(status != TQ_OK)) {
             batch->count = 0;
-            return status == TQ_END            ? tq_queue_reach_end(queue)
-                   : status == TQ_SUSPECT_NEXT ? TQ_PENDING
-                                               : status;
+            if (status == TQ_END && !(flags & TQ_NO_SUSPECT))
+                return tq_queue_reach_end(queue);
+            return status == TQ_END || status == TQ_SUSPECT_NEXT ? TQ_PENDING : status;
         }
         if (batch->size == 1 || batch->leases[0].failures)
             return TQ_OK;

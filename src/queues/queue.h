@@ -38,7 +38,8 @@ typedef struct tq_gathering {
 /*
  * Takes what it can. TQ_OK once the batch is whole or, by laws 4 and 6, short; TQ_PENDING until
  * then, with `count` items held; at the end of the stream, what tq_queue_take returns. With `ahead`
- * the caller has earlier steps under way, so an item that has failed before stays in the queue.
+ * the caller has earlier steps under way, so an item that has failed before stays in the queue, and
+ * the end is TQ_PENDING: reaching it would let other readers leave while those items may come back.
  */
 tq_status tq_queue_gather(tq_queue *queue, tq_gathering *gathering, bool ahead);
 
