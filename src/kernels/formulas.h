@@ -180,9 +180,9 @@
 
 /* The formulas that reductions fold with, on each type that they accumulate in. */
 #define TQ_FOLDS(FOLD)                                                                             \
-    FOLD(add, i64, TQ_INT64) FOLD(add, u64, TQ_UINT64)                                             \
-    FOLD(add, f32, TQ_FLOAT32) FOLD(add, f64, TQ_FLOAT64)                                          \
-    FOLD(add, c64, TQ_COMPLEX64) FOLD(add, c128, TQ_COMPLEX128)
+    FOLD(i64, TQ_INT64, INTEGER, add) FOLD(u64, TQ_UINT64, INTEGER, add)                           \
+    TQ_FLOATS(FOLD, add) TQ_COMPLEXES(FOLD, add)                                                   \
+    TQ_ORDERED(FOLD, maximum) TQ_ORDERED(FOLD, minimum)
 /* clang-format on */
 
 /* For the half of TQ_FORMULAS that a reader does not want. */

@@ -23,9 +23,16 @@ typedef enum tq_param_kind {
     TQ_PARAM_INTS,  /* one integer, or a list of them */
     TQ_PARAM_FLOAT, /* an integer is bound as a float */
     TQ_PARAM_TEXT,
-    TQ_PARAM_TEXTS, /* a list */
-    TQ_PARAM_QUEUE, /* a name */
+    TQ_PARAM_TEXTS,       /* a list */
+    TQ_PARAM_QUEUE,       /* a name */
+    TQ_PARAM_TENSOR_LIST, /* a list of one or more */
+    TQ_PARAM_INDEX, /* a list of integers, variables, lists of three such or none, none and "..." */
 } tq_param_kind;
+
+static inline bool tq_takes_variables(tq_param_kind kind) {
+    return kind == TQ_PARAM_TENSOR || kind == TQ_PARAM_TENSORS || kind == TQ_PARAM_SHAPE ||
+           kind == TQ_PARAM_TENSOR_LIST || kind == TQ_PARAM_INDEX;
+}
 
 typedef struct tq_param {
     const char *name;

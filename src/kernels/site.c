@@ -142,6 +142,35 @@ static tq_status bind_shape(site_block *block, const tq_param *param, const tq_a
     return TQ_OK;
 }
 
+static tq_status bind_tensors(site_block *block, const tq_param *param, const tq_arg *list) {
+    for (size_t i = 0; i < list->as.list.count; i++)
+        TQ_TRY(bind_tensor(block, param, (tq_arg *)&list->as.list.items[i]));
+    return TQ_OK;
+}
+
+static tq_status bind_bound(site_block *block, const tq_param *param, const tq_arg *arg) {
+    if (arg->kind == TQ_ARG_INT || arg->kind == TQ_ARG_NONE)
+        return TQ_OK;
+    return tq_is_input(arg) ? add_input(block, arg) : wrong_kind(param, "made of integers", arg);
+}
+
+static tq_status bind_index(site_block *block, const tq_param *param, const tq_arg *index) {
+    TQ_TRY(require(param, TQ_ARG_LIST, index));
+    for (size_t i = 0, ellipses = 0; i < index->as.list.count; i++) {
+        const tq_arg *entry = &index->as.list.items[i];
+        if (entry->kind == TQ_ARG_TEXT && strcmp(entry->as.text, "...") == 0) {
+            if (ellipses++ > 0)
+                return tq_fail(TQ_INVALID, "an index has at most one '...'");
+        } else if (entry->kind == TQ_ARG_LIST && entry->as.list.count == 3) {
+            for (size_t part = 0; part < 3; part++)
+                TQ_TRY(bind_bound(block, param, &entry->as.list.items[part]));
+        } else {
+            TQ_TRY(bind_bound(block, param, entry));
+        }
+    }
+    return TQ_OK;
+}
+
 static tq_status bind_dtype(const tq_param *param, tq_arg *arg) {
     /* A name here is most likely a misspelt dtype, and parsing it gives the suggestion. */
     if (arg->kind != TQ_ARG_TEXT && arg->kind != TQ_ARG_NAME)
@@ -166,9 +195,13 @@ static tq_status bind_param(site_block *block, const tq_param *param, tq_arg *ar
     case TQ_PARAM_TENSOR:
         return bind_tensor(block, param, arg);
     case TQ_PARAM_TENSORS:
-        for (size_t i = 0; i < arg->as.list.count; i++)
-            TQ_TRY(bind_tensor(block, param, (tq_arg *)&arg->as.list.items[i]));
-        return TQ_OK;
+        return bind_tensors(block, param, arg);
+    case TQ_PARAM_TENSOR_LIST:
+        TQ_TRY(require(param, TQ_ARG_LIST, arg));
+        return arg->as.list.count > 0 ? bind_tensors(block, param, arg)
+                                      : tq_fail(TQ_INVALID, "'%s' is an empty list", param->name);
+    case TQ_PARAM_INDEX:
+        return bind_index(block, param, arg);
     case TQ_PARAM_SHAPE:
         return bind_shape(block, param, arg);
     case TQ_PARAM_DTYPE:

@@ -14,7 +14,9 @@
     OP(fill_constant) OP(full) OP(full_) OP(full_like) \
     OP(zeros) OP(zeros_like) OP(ones) OP(ones_like) OP(rand) \
     TQ_FORMULAS(OP, TQ_SKIP) \
-    OP(sum) OP(mean)
+    OP(sum) OP(mean) \
+    OP(shape) OP(reshape) OP(transpose) OP(squeeze) OP(unsqueeze) OP(concat) OP(stack) OP(split) \
+    OP(getitem) OP(slice) OP(strided_slice) OP(gather) OP(pad)
 /* clang-format on */
 
 #define TQ_DECLARE_OP(name, ...) extern const tq_op tq_op_##name;

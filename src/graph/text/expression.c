@@ -29,8 +29,7 @@ static tq_status check_name(const tq_parser *parser, const char *name, tq_param_
     if (kind == TQ_PARAM_TEXT || kind == TQ_PARAM_TEXTS)
         return tq_fail(TQ_TYPE, "text is needed here: write \"%s\", or $%s for a parameter", name,
                        name);
-    bool takes_variable = parser->program && (kind == TQ_PARAM_TENSOR || kind == TQ_PARAM_TENSORS ||
-                                              kind == TQ_PARAM_SHAPE);
+    bool takes_variable = parser->program && tq_takes_variables(kind);
     tq_status status =
         takes_variable
             ? tq_program_find(parser->program, name, &(uint32_t){0})
@@ -120,6 +119,14 @@ static tq_status close_bracket(tq_parser *parser, const tq_token *opener) {
     return status;
 }
 
+/* Makes a list of the open items from `first` on. */
+static tq_status close_list(tq_parser *parser, const tq_token *opener, size_t first, tq_arg *list) {
+    TQ_TRY(close_bracket(parser, opener));
+    size_t count = parser->open_items.count - first;
+    parser->open_items.count = first;
+    return keep_list(parser, count ? parser->open_items.items + first : NULL, count, list);
+}
+
 /* The arguments of `op`, or if it is NULL the items of a list of `kind`. */
 static tq_status parse_items(tq_parser *parser, const tq_op *op, tq_param_kind kind, tq_arg *list) {
     tq_token opener = parser->lexer.token;
@@ -142,13 +149,52 @@ static tq_status parse_items(tq_parser *parser, const tq_op *op, tq_param_kind k
         if (!tq_parser_accept(parser, ","))
             break;
     }
-    TQ_TRY(close_bracket(parser, &opener));
-    parser->open_items.count = first;
-    return keep_list(parser, count ? parser->open_items.items + first : NULL, count, list);
+    return close_list(parser, &opener, first, list);
 }
 
 tq_status tq_parse_arguments(tq_parser *parser, const tq_op *op, tq_arg *list) {
     return parse_items(parser, op, TQ_PARAM_TENSOR, list);
+}
+
+/* An integer, `none`, `...`, or `start:stop:step` as a list of three. */
+static tq_status parse_index_entry(tq_parser *parser, tq_arg *entry) {
+    if (tq_parser_accept(parser, "...")) {
+        *entry = (tq_arg)TQ_TEXT("...");
+        return TQ_OK;
+    }
+    tq_arg parts[3] = {0};
+    size_t count = 0;
+    do {
+        tq_position position = parser->lexer.token.position;
+        bool ends = count > 0 && (tq_parser_sees(parser, ",") || tq_parser_sees(parser, "]"));
+        if (!ends && !tq_parser_sees(parser, ":"))
+            TQ_TRY(tq_parse_argument(parser, TQ_PARAM_INDEX, &parts[count]));
+        tq_parser_at(parser, position);
+        if (parts[count].kind == TQ_ARG_LIST)
+            return tq_fail(TQ_TYPE, "an index is an integer or a slice; use gather for a list");
+    } while (++count < TQ_COUNT_OF(parts) && tq_parser_accept(parser, ":"));
+    *entry = parts[0];
+    return count == 1 ? TQ_OK : keep_list(parser, parts, TQ_COUNT_OF(parts), entry);
+}
+
+/* `[i, a:b]` after `value`, which becomes a call of getitem. */
+static tq_status parse_subscript(tq_parser *parser, tq_value *value) {
+    tq_arg operands[2];
+    TQ_TRY(to_argument(parser, *value, TQ_PARAM_TENSOR, &operands[0]));
+    tq_token opener = parser->lexer.token;
+    tq_lexer_advance(&parser->lexer);
+    size_t first = parser->open_items.count;
+    do {
+        tq_arg entry;
+        TQ_TRY(parse_index_entry(parser, &entry));
+        TQ_TRY(TQ_PUSH(parser->open_items, entry));
+    } while (tq_parser_accept(parser, ",") && !tq_parser_sees(parser, "]"));
+    TQ_TRY(close_list(parser, &opener, first, &operands[1]));
+    tq_parser_at(parser, opener.position);
+    if (tq_parser_sees(parser, "="))
+        return tq_fail(TQ_INVALID, "a part of a tensor cannot be set; use where or concat");
+    *value = (tq_value){.form = TQ_FORM_CALL, .position = opener.position, .name = "getitem"};
+    return keep_list(parser, operands, TQ_COUNT_OF(operands), &value->arg);
 }
 
 /* ---- Atoms ---- */
@@ -277,6 +323,8 @@ static tq_status parse_operands(tq_parser *parser, tq_level least, tq_param_kind
         TQ_TRY(tq_parse_operation(parser, rule, rule->level, value));
     else
         TQ_TRY(parse_atom(parser, kind, value));
+    while (tq_parser_sees(parser, "["))
+        TQ_TRY(parse_subscript(parser, value));
 
     while ((rule = operator_here(parser, 2)) && rule->level >= least) {
         tq_level right = rule->level == TQ_LEVEL_POWER ? TQ_LEVEL_SIGN : rule->level + 1;

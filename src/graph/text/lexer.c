@@ -73,6 +73,8 @@ static const char *quote_end(const char *start) {
 static const char *symbol_end(const char *start) {
     if (strchr("()[]{},;:?~", *start))
         return start + 1;
+    if (strncmp(start, "...", 3) == 0)
+        return start + 3;
     if (!strchr("+-*/%@&|^<>=", *start) && strncmp(start, "!=", 2) != 0)
         return NULL;
     const char *end = start + 1 + ((*start == '*' || *start == '/') && start[1] == *start);

@@ -86,11 +86,44 @@ static void print_call(printer *p, const tq_site *site, uint32_t child) {
     tq_write(p->out, ")");
 }
 
+static bool is_subscript(const tq_site *site) {
+    return strcmp(site->op->name, "getitem") == 0 && !site->args[1].key &&
+           tq_is_input(site->args) && site->args[1].as.list.count > 0;
+}
+
+static void print_slice(printer *p, const tq_arg *parts, uint32_t *child) {
+    for (size_t i = 0; i < 3; i++) {
+        bool is_written = parts[i].kind != TQ_ARG_NONE;
+        tq_write(p->out, i == 1 || (i == 2 && is_written) ? ":" : "");
+        if (is_written)
+            print_arg(p, &parts[i], TQ_LEVEL_OR, child);
+    }
+}
+
+static void print_subscript(printer *p, const tq_arg *args, uint32_t child) {
+    print_arg(p, &args[0], TQ_LEVEL_ATOM, &child);
+    for (size_t i = 0; i < args[1].as.list.count; i++) {
+        const tq_arg *entry = &args[1].as.list.items[i];
+        tq_write(p->out, i > 0 ? ", " : "[");
+        if (entry->kind == TQ_ARG_TEXT)
+            tq_write(p->out, entry->as.text);
+        else if (entry->kind == TQ_ARG_LIST)
+            print_slice(p, entry->as.list.items, &child);
+        else
+            print_arg(p, entry, TQ_LEVEL_OR, &child);
+    }
+    tq_write(p->out, "]");
+}
+
 /* In brackets, if it binds more loosely than `least`. */
 static void print_op(printer *p, uint32_t index, tq_level least) {
     const tq_site *site = statement_at(p, index)->site;
     uint32_t child = p->outline.statements[index].first_child;
     const tq_operator *rule = operator_of(site);
+    if (is_subscript(site)) {
+        print_subscript(p, site->args, child);
+        return;
+    }
     if (!rule) {
         print_call(p, site, child);
         return;

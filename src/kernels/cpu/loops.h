@@ -18,6 +18,9 @@ typedef void (*tq_loop)(void *output, const void *const *inputs, size_t count, u
 /* Folds each of `rows` rows, of `length` > 0, into one element, in an order set by `length`. */
 typedef void (*tq_fold_loop)(void *output, const void *input, size_t rows, size_t length);
 
+/* Copies `count` units that lie a fixed step apart, and need no alignment. */
+typedef void (*tq_pick_loop)(void *output, const void *input, size_t count);
+
 typedef struct tq_kernel {
     tq_loop loop; /* NULL if the formula does not take the dtype */
     tq_dtype result;
@@ -31,6 +34,7 @@ typedef struct tq_loops {
     /* An int8 that is below, at or above 0 as an int64 is below, at or above a uint64. */
     tq_loop order_mixed;
     void (*fills[TQ_DTYPE_COUNT])(void *output, const void *element, size_t count);
+    tq_pick_loop picks[3][6]; /* see tq_pick_for */
     /* Elements `first` onwards of the numbers in [0, 1) that `key` stands for. Floats only. */
     void (*uniforms[TQ_DTYPE_COUNT])(void *output, uint64_t key, size_t first, size_t count);
 } tq_loops;
@@ -50,6 +54,13 @@ tq_status tq_loops_up_to(const char *ceiling, const tq_loops **loops);
 /* The loops that new sites use: at first, those up to $TENQ_ISA. */
 tq_status tq_loops_current(const tq_loops **loops);
 void tq_loops_use(const tq_loops *loops);
+
+/* For units of `size` bytes, `step` bytes apart: reversals, and channels of interleaved data. */
+static inline tq_pick_loop tq_pick_for(const tq_loops *loops, size_t size, ptrdiff_t step) {
+    ptrdiff_t units = step >> __builtin_ctzl(size);
+    bool has_loop = size <= 4 && units >= -1 && units <= 4 && units * (ptrdiff_t)size == step;
+    return has_loop ? loops->picks[size / 2][units + 1] : NULL;
+}
 
 static inline void tq_cast(const tq_loops *loops, tq_dtype from, const void *input, tq_dtype to,
                            void *output, size_t count) {

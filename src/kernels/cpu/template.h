@@ -94,7 +94,7 @@ DEFINE_LOOP(order_mixed, tq_i8, tq_i64, tq_i64, 2)
 
 /* ---- Folds ---- */
 
-#define DEFINE_FOLD(name, type, dtype)                                                    \
+#define DEFINE_FOLD(type, dtype, form, name)                                              \
     TARGET static tq_##type name##_##type##_blocks(const tq_##type *a, size_t blocks) {   \
         enum { LANES = BLOCK_BYTES / sizeof *a, WIDE = CHAINS * LANES };                  \
         tq_##type held[WIDE];                                                             \
@@ -192,14 +192,26 @@ DEFINE_UNIFORM(bf16, HALF, 8, int32_t, float)
 DEFINE_UNIFORM(f32, FLOAT, 24, int32_t, float)
 DEFINE_UNIFORM(f64, FLOAT, 53, int64_t, double)
 
+/* ---- Picks ---- */
+
+#define EACH_PICK_OF(X, type) X(type, back, -1) X(type, 2, 2) X(type, 3, 3) X(type, 4, 4)
+#define EACH_PICK(X) EACH_PICK_OF(X, u8) EACH_PICK_OF(X, u16) EACH_PICK_OF(X, u32)
+#define DEFINE_PICK(type, name, step)                                                             \
+    TARGET static void pick_##type##_##name(void *output, const void *input, size_t count) {      \
+        typedef tq_##type Unit __attribute__((aligned(1), may_alias));                            \
+        EACH_LANE(count)((Unit *)output)[lane] = ((const Unit *)input)[(ptrdiff_t)lane * (step)]; \
+    }
+EACH_PICK(DEFINE_PICK)
+
 /* ---- The table ---- */
 
 #define FORMULA_ENTRY(type, dtype, form, name, result) \
     [TQ_FORMULA_##name][dtype] = {name##_##type##_loop, result##_DTYPE(dtype)},
 #define GROUP_ENTRIES(name, group, result, expression) TQ_##group(FORMULA_ENTRY, name, result)
-#define FOLD_ENTRY(name, type, dtype) [TQ_FORMULA_##name][dtype] = name##_##type##_fold,
+#define FOLD_ENTRY(type, dtype, form, name) [TQ_FORMULA_##name][dtype] = name##_##type##_fold,
 #define CAST_ENTRY(to, to_dtype, to_form, from, from_dtype, from_form) \
     [from_dtype][to_dtype] = from##_to_##to##_loop,
+#define PICK_ENTRY(type, name, step) [sizeof(tq_##type) / 2][(step) + 1] = pick_##type##_##name,
 #define ENTRY(type, dtype, form, prefix) [dtype] = prefix##_##type,
 
 #pragma GCC diagnostic ignored "-Woverride-init"
@@ -210,5 +222,6 @@ const tq_loops LOOPS = {
     .casts = {EACH_PAIR(CAST_ENTRY)},
     .order_mixed = order_mixed_loop,
     .fills = {TQ_ALL_DTYPES(ENTRY, fill)},
+    .picks = {EACH_PICK(PICK_ENTRY)},
     .uniforms = {TQ_HALVES(ENTRY, uniform) TQ_FLOATS(ENTRY, uniform)},
 };

@@ -96,6 +96,25 @@ TEST(operators_bind_as_in_python) {
     assert_ops("y = a; increment(y)", "y=assign(a) y=increment(y)");
 }
 
+TEST(subscripts_bind_tightest_and_print_as_written) {
+    assert_ops("y = -a[0] ** b[c]", "%1=getitem(a) %2=getitem(b,c) %3=pow(%1,%2) y=neg(%3)");
+    static const char *const lines[] = {
+        "y = a[0]",
+        "y = a[:, ::-1, 1:, :2, 1:9:2]",
+        "y = a[..., none, -1][b]",
+        "y = (a + b)[c - 1:c + 1]",
+        "y = (-a)[shape(b)[0]:]",
+        "y = abs(a)[0] ** 2",
+        "y = int8([1, 2])[a]",
+        "y = concat([a[1:], b * 2], axis=0)",
+        "y = getitem([1, 2], [a])",
+    };
+    for (size_t i = 0; i < TQ_COUNT_OF(lines); i++)
+        assert_prints(lines[i], NULL, lines[i]);
+    assert_prints("y = a[::, 1::,]", NULL, "y = a[:, 1:]");
+    assert_prints("y = a[$n:]", PARAMS("n=3"), "y = a[3:]");
+}
+
 TEST(literals_fold_as_in_python) {
     static const char *const cases[][2] = {
         {"1 + 2 * 3", "7"},
@@ -230,6 +249,7 @@ int main(void) {
         cmocka_unit_test(a_tidy_file_prints_as_it_was_written),
         cmocka_unit_test(a_file_means_the_same_however_it_was_saved),
         cmocka_unit_test(operators_bind_as_in_python),
+        cmocka_unit_test(subscripts_bind_tightest_and_print_as_written),
         cmocka_unit_test(literals_fold_as_in_python),
         cmocka_unit_test(keywords_are_names_where_they_can_be),
         cmocka_unit_test(declarations_and_blocks_have_long_forms),
