@@ -117,7 +117,10 @@ tq_exit tq_command_get(int argc, char **argv) {
     if (status != TQ_OK)
         return tq_report(status);
     tq_queue *queue = NULL;
-    tq_exit result = tq_report(get(&asked, &drain, &queue));
+    status = get(&asked, &drain, &queue);
+    tq_exit result = tq_report(status);
+    if (status == TQ_FAILED)
+        tq_say_set_aside(asked.name);
     tq_npy_writer_close(drain.writer);
     tq_printer_close(drain.printer);
     tq_queue_release(queue);

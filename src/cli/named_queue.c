@@ -2,6 +2,8 @@
 
 #include "cli/escape.h"
 
+#include <stdlib.h>
+
 error_t tq_parse_queue_name(int key, const char *arg, const struct argp_state *state,
                             const char **name) {
     if (key == ARGP_KEY_NO_ARGS)
@@ -47,4 +49,14 @@ void tq_say_ended(const char *name) {
     fputs("' has already ended; to start another stream: tenq reopen ", stderr);
     tq_write_operand(stderr, name);
     fputc('\n', stderr);
+}
+
+void tq_say_set_aside(const char *name) {
+    tq_queue_report *report = NULL;
+    if (tq_queue_inspect(name, &report) == TQ_OK && report->stats.failed > 0) {
+        fputs("to get what was set aside: tenq get --failed ", stderr);
+        tq_write_operand(stderr, name);
+        fputc('\n', stderr);
+    }
+    free(report);
 }

@@ -18,3 +18,5 @@ bool tq_is_drained(tq_queue *queue);
 
 /* Says on standard error that the queue has ended, and how to reopen it. */
 void tq_say_ended(const char *name);
+/* If the queue has set items aside, says how to get them. */
+void tq_say_set_aside(const char *name);

@@ -102,10 +102,14 @@ tq_exit tq_command_run(int argc, char **argv) {
 
     tq_pipeline *pipeline;
     tq_status status = tq_program_file_load(&asked.file, false, &pipeline);
-    if (status == TQ_OK) {
-        say_which_queues_ended(pipeline);
-        status = run_until_over(pipeline, &asked.options);
-        tq_pipeline_free(pipeline);
-    }
-    return tq_report(status);
+    if (status != TQ_OK)
+        return tq_report(status);
+    say_which_queues_ended(pipeline);
+    status = run_until_over(pipeline, &asked.options);
+    tq_exit result = tq_report(status);
+    TQ_EACH (declared, pipeline->queues)
+        if (status == TQ_FAILED && declared->shared_name)
+            tq_say_set_aside(declared->shared_name);
+    tq_pipeline_free(pipeline);
+    return result;
 }

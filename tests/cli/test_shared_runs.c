@@ -229,8 +229,10 @@ static void assert_sets_13_aside(const char *programs, int status) {
     save_worker(programs);
     for (int delivery = 0; delivery < 2; delivery++)
         assert_ends_with(shell_start("exec " WORK), status);
-    assert_exits(WORK, 1, "1 item was set aside");
-    assert_exits("tenq get jobs", 1, "1 item was set aside");
+    const char *report = "1 item was set aside after failing at every delivery\n"
+                         "to get what was set aside: tenq get --failed jobs\n";
+    assert_exits(WORK, 1, report);
+    assert_exits("tenq get jobs", 1, report);
     assert_outputs("tenq get jobs --failed && tenq get jobs --failed", "13\n");
     assert_exits("tenq close results; seq 40 | grep -v ^13 >all; "
                  "tenq get results | sort -nu | cmp - all",
