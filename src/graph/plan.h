@@ -87,7 +87,8 @@ typedef struct tq_plan {
     tq_operand *operand_of;          /* by variable */
     tq_site *feed_site, *fetch_site;
     uint32_t slot_count, log_room;
-    bool logs_in_loop; /* so a step's log may fill up */
+    bool logs_in_loop;   /* so a step's log may fill up */
+    const tq_site *seed; /* NULL if the scope gives the random key */
     bool has_input, has_source, has_effect_op, has_blocking_effect, is_random;
 } tq_plan;
 

@@ -178,6 +178,17 @@ static tq_status resolve_outputs(tq_program *program, const char *const *names, 
     return TQ_OK;
 }
 
+static tq_status check_seed(const tq_program *program) {
+    if (open_block(program))
+        return tq_fail(TQ_INVALID, "it is for the whole program, so not in a switch or loop");
+    TQ_EACH (earlier, program->statements) {
+        const tq_op *op = earlier->site ? earlier->site->op : NULL;
+        if (op && (op->random || op->role == TQ_ROLE_SEED))
+            return tq_fail(TQ_INVALID, "a program has one, above its first random op");
+    }
+    return TQ_OK;
+}
+
 static tq_status append_op(tq_program *program, const char *const *outputs,
                            tq_statement *statement) {
     const tq_site *site = statement->site;
@@ -186,6 +197,8 @@ static tq_status append_op(tq_program *program, const char *const *outputs,
         return tq_fail(TQ_INVALID, "the first value of a var may use only pure, built-in ops");
     if (site->op->role == TQ_ROLE_MAKE_QUEUES && open_block(program))
         return tq_fail(TQ_INVALID, "queues are made as a run starts, so not in a switch or loop");
+    if (site->op->role == TQ_ROLE_SEED)
+        TQ_TRY(check_seed(program));
     statement->operands = calloc(site->input_count + site->output_count + 1, sizeof(uint32_t));
     if (!statement->operands)
         return tq_no_memory();

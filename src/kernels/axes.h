@@ -33,6 +33,11 @@ static inline size_t tq_extent(const int64_t *shape, int first, int end) {
     return extent;
 }
 
+/* How many parts of `size` it takes to cover `count`. */
+static inline size_t tq_parts_of(size_t count, size_t size) {
+    return (count + size - 1) / size;
+}
+
 /* Whether the rank and all dimensions are known. */
 bool tq_is_shaped(const tq_type *type);
 

@@ -15,6 +15,10 @@ static uint64_t next_key(void) {
 }
 
 static tq_status fire(const tq_site *site, tq_tensor **outputs) {
+    if (site->op->role == TQ_ROLE_SEED) {
+        tq_eval_seed(tq_seed_of(site));
+        return TQ_OK;
+    }
     if (site->op->role != TQ_ROLE_PURE)
         return tq_fail(TQ_INVALID, "runs only in a program, since it is not a pure op");
     tq_tensor *inputs[TQ_MAX_OPERANDS], *results[TQ_MAX_OPERANDS];

@@ -2,6 +2,8 @@
  * The ops that make a tensor from a shape, a dtype and a value, or random numbers. What a row does
  * not take as a parameter comes from its first input, if it has one, or is the default.
  */
+#include "kernels/cpu/draw.h"
+#include "kernels/cpu/maths.h"
 #include "kernels/number.h"
 #include "kernels/output.h"
 #include "kernels/random.h"
@@ -75,7 +77,7 @@ static tq_status run_rand(tq_call *call) {
     TQ_TRY(make_output(call, own->dtype));
     /* Scrambled, since the sequences of two keys a fixed distance apart could overlap. */
     uint64_t key = tq_random_bits(call->random_key, 0);
-    own->loops->uniforms[own->dtype](call->outputs[0]->data, key, 0, call->outputs[0]->count);
+    tq_draw(own->loops, (tq_distribution)call->site->op->variant, key, call->outputs[0]);
     return TQ_OK;
 }
 
@@ -162,7 +164,7 @@ static tq_status prepare_rand(tq_site *site) {
     const attributes *own = site->attributes;
     if (!own->loops->uniforms[own->dtype])
         return tq_fail(TQ_TYPE, "makes only floats, not %s", tq_dtype_name(own->dtype));
-    return TQ_OK;
+    return site->op->variant == TQ_NORMAL ? tq_maths_load() : TQ_OK;
 }
 
 /* clang-format off */
@@ -241,13 +243,20 @@ const tq_op tq_op_ones_like = {
     FILLS,
 };
 
+#define DRAWS                                                                        \
+    .params = {SHAPE, DTYPE}, .outputs = 1, .random = true, .prepare = prepare_rand, \
+    .infer = infer_fill, .run = run_rand
+
 const tq_op tq_op_rand = {
     .name = "rand",
     .summary = "Uniform random floats from 0 up to but not including 1, float32 by default.",
-    .params = {SHAPE, DTYPE},
-    .outputs = 1,
-    .random = true,
-    .prepare = prepare_rand,
-    .infer = infer_fill,
-    .run = run_rand,
+    .variant = TQ_UNIFORM,
+    DRAWS,
+};
+
+const tq_op tq_op_randn = {
+    .name = "randn",
+    .summary = "Normal random floats with mean 0 and variance 1, float32 by default.",
+    .variant = TQ_NORMAL,
+    DRAWS,
 };

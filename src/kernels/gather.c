@@ -2,8 +2,8 @@
 #include "kernels/axes.h"
 #include "kernels/cpu/fold.h"
 #include "kernels/output.h"
-#include "kernels/shares.h"
 #include "kernels/table.h"
+#include "sched/parallel.h"
 
 #include <string.h>
 
@@ -63,7 +63,7 @@ __attribute__((always_inline)) static inline void copy_slices(gathering job, siz
     }
 }
 
-static void gather_slices(const void *context, size_t first, size_t end) {
+static void gather_slices(void *context, size_t first, size_t end) {
     const gathering *whole = context;
     size_t bytes = whole->bytes, skipped = first % whole->count;
     gathering run = *whole;
@@ -102,7 +102,7 @@ static tq_status run_gather(tq_call *call) {
                      .length = (size_t)x.shape[axis],
                      .bytes = tq_extent(x.shape, axis + 1, x.rank) * tq_dtypes[x.dtype].size};
     size_t slices = tq_extent(x.shape, 0, axis) * job.count;
-    tq_share_out(slices, slices * (job.bytes + sizeof *job.indices), gather_slices, &job);
+    tq_parallel_for(slices, slices * (2 * job.bytes + sizeof *job.indices), gather_slices, &job);
     tq_drop(indices);
     return TQ_OK;
 }

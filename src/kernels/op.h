@@ -45,10 +45,11 @@ typedef enum tq_role {
     TQ_ROLE_ORDERED, /* fired in step order, ahead of the effects */
     TQ_ROLE_SOURCE,  /* ordered, and an input: TQ_END ends the run */
     TQ_ROLE_EFFECT,  /* no outputs; fired when its turn comes by law 1 */
-    /* The run itself carries out these three, from the site's parameters. */
+    /* The run itself carries out these, from the site's parameters. */
     TQ_ROLE_ENQUEUE,
     TQ_ROLE_DEQUEUE,
     TQ_ROLE_MAKE_QUEUES,
+    TQ_ROLE_SEED,
 } tq_role;
 
 /* Positions in `params`. */

@@ -3,6 +3,8 @@
 
 #include <stdint.h>
 
+struct tq_site;
+
 /* Number `index` of the SplitMix64 sequence that starts at `key`. It also derives keys from keys.
  */
 static inline uint64_t tq_random_bits(uint64_t key, uint64_t index) {
@@ -11,3 +13,6 @@ static inline uint64_t tq_random_bits(uint64_t key, uint64_t index) {
     bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
     return bits ^ bits >> 31;
 }
+
+/* What a site of `seed` was given, or else a number from the system that differs each time. */
+uint64_t tq_seed_of(const struct tq_site *site);

@@ -1,71 +1,62 @@
 /* Reductions over some or all axes. Each run of neighbouring axes is one fold, innermost first. */
+#include "kernels/reduce.h"
+
+#include "kernels/axes.h"
 #include "kernels/cpu/fold.h"
 #include "kernels/number.h"
+#include "kernels/output.h"
 #include "kernels/table.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 enum { X, AXIS, KEEPDIM };
-enum { SUM, MEAN };
+enum { SUM, MEAN, MAX, MIN, ANY, ALL };
 
-static tq_dtype result_dtype(const tq_site *site, tq_dtype dtype) {
-    if (tq_is_inexact(dtype))
+static const tq_formula formulas[] = {
+    [SUM] = TQ_FORMULA_add,     [MEAN] = TQ_FORMULA_add,    [MAX] = TQ_FORMULA_maximum,
+    [MIN] = TQ_FORMULA_minimum, [ANY] = TQ_FORMULA_maximum, [ALL] = TQ_FORMULA_minimum,
+};
+
+static tq_dtype result_dtype(int kind, tq_dtype dtype) {
+    if (kind == ANY || kind == ALL)
+        return TQ_BOOL;
+    if (dtype == TQ_ANY_DTYPE || kind == MAX || kind == MIN || tq_is_inexact(dtype))
         return dtype;
-    if (site->op->variant == MEAN)
+    if (kind == MEAN)
         return TQ_FLOAT64;
     return tq_dtypes[dtype].family == TQ_FAMILY_UNSIGNED ? TQ_UINT64 : TQ_INT64;
 }
 
-static bool keeps_axes(const tq_site *site) {
-    return site->params[KEEPDIM] && site->params[KEEPDIM]->as.integer;
-}
-
-/* A bit for each axis that is reduced. */
-static tq_status find_axes(const tq_site *site, int rank, const int64_t *shape, unsigned *axes) {
-    const tq_arg *given = site->params[AXIS];
-    *axes = given ? 0 : (1u << rank) - 1;
-    if (!given)
-        return TQ_OK;
-    bool is_list = given->kind == TQ_ARG_LIST;
-    for (size_t i = 0; i < (is_list ? given->as.list.count : 1); i++) {
-        int64_t axis = (is_list ? &given->as.list.items[i] : given)->as.integer;
-        if (axis < -rank || axis >= rank)
-            return tq_fail(TQ_RANGE, "axis %" PRId64 " is out of range for shape %s", axis,
-                           tq_shape_text(rank, shape, true).text);
-        axis += axis < 0 ? rank : 0;
-        if (*axes >> axis & 1)
-            return tq_fail(TQ_INVALID, "axis %" PRId64 " is named twice", axis);
-        *axes |= 1u << axis;
+tq_status tq_reduced_shape(const tq_site *site, int keepdim, bool needs_elements, const tq_type *x,
+                           unsigned *axes, tq_type *result) {
+    bool keeps_axes = tq_param_or(site, keepdim, false);
+    result->rank = x->rank < 0 && (site->params[AXIS] || keeps_axes) ? -1 : 0;
+    *axes = (1u << TQ_MAX(x->rank, 0)) - 1;
+    if (site->params[AXIS] && x->rank >= 0)
+        TQ_TRY(tq_find_axes(site->params[AXIS], x->rank, x, axes, NULL));
+    for (int axis = 0; axis < x->rank; axis++) {
+        if (!(*axes >> axis & 1))
+            result->shape[result->rank++] = x->shape[axis];
+        else if (needs_elements && x->shape[axis] == 0)
+            return tq_fail(TQ_INVALID, "axis %d of shape %s has no elements", axis, TQ_SHAPE_OF(x));
+        else if (keeps_axes)
+            result->shape[result->rank++] = 1;
     }
     return TQ_OK;
 }
 
-/* Returns the rank. */
-static int reduced_shape(const tq_site *site, int rank, const int64_t *shape, unsigned axes,
-                         int64_t *reduced) {
-    int kept = 0;
-    for (int axis = 0; axis < rank; axis++) {
-        if (!(axes >> axis & 1))
-            reduced[kept++] = shape[axis];
-        else if (keeps_axes(site))
-            reduced[kept++] = 1;
-    }
-    return kept;
+static tq_status reduced_type(const tq_site *site, const tq_type *x, unsigned *axes,
+                              tq_type *result) {
+    int kind = site->op->variant;
+    bool is_extreme = kind == MAX || kind == MIN;
+    if (is_extreme)
+        TQ_TRY(tq_check_ordered(x->dtype));
+    result->dtype = result_dtype(kind, x->dtype);
+    return tq_reduced_shape(site, KEEPDIM, is_extreme, x, axes, result);
 }
 
 static tq_status infer_reduction(const tq_site *site, const tq_type *inputs, tq_type *outputs) {
-    const tq_type *x = &inputs[0];
-    if (x->dtype != TQ_ANY_DTYPE)
-        outputs[0].dtype = result_dtype(site, x->dtype);
-    if (x->rank < 0) {
-        outputs[0].rank = site->params[AXIS] || keeps_axes(site) ? -1 : 0;
-        return TQ_OK;
-    }
-    unsigned axes;
-    TQ_TRY(find_axes(site, x->rank, x->shape, &axes));
-    outputs[0].rank = reduced_shape(site, x->rank, x->shape, axes, outputs[0].shape);
-    return TQ_OK;
+    return reduced_type(site, &inputs[0], &(unsigned){0}, &outputs[0]);
 }
 
 /* `x` and `total` are not empty. `job` comes with its loops and formula. */
@@ -101,56 +92,53 @@ static tq_status fold_axes(tq_folding *job, const tq_tensor *x, unsigned axes, t
     return TQ_OK;
 }
 
-static void divide_by(const tq_loops *loops, tq_tensor *total, int64_t count) {
+tq_status tq_reduce(const tq_loops *loops, tq_formula formula, const tq_tensor *x, unsigned axes,
+                    tq_tensor *total) {
+    if (x->count > 0)
+        return fold_axes(&(tq_folding){.loops = loops, .formula = formula}, x, axes, total);
+    memset(total->data, 0, tq_bytes_of(total));
+    return TQ_OK;
+}
+
+void tq_divide_by(const tq_loops *loops, tq_tensor *total, int64_t count) {
     tq_element divisor;
     tq_cast(loops, TQ_INT64, &count, total->dtype, &divisor, 1);
     const void *operands[] = {total->data, &divisor};
     loops->formulas[TQ_FORMULA_divide][total->dtype].loop(total->data, operands, total->count, 2);
 }
 
-static tq_status narrow_output(tq_call *call, const tq_loops *loops, tq_dtype dtype) {
-    tq_tensor *wide = call->outputs[0], *narrow;
-    TQ_TRY(tq_tensor_new(dtype, wide->rank, wide->shape, &narrow));
-    tq_cast(loops, wide->dtype, wide->data, dtype, narrow->data, wide->count);
-    tq_drop(wide);
-    call->outputs[0] = narrow;
-    return TQ_OK;
-}
-
 __attribute__((noinline)) static tq_status reduce_axes(tq_call *call, const tq_loops *loops) {
-    const tq_site *site = call->site;
+    int kind = call->site->op->variant;
     const tq_tensor *x = call->inputs[0];
+    tq_type type = tq_type_of(x), result;
     unsigned axes;
-    TQ_TRY(find_axes(site, x->rank, x->shape, &axes));
-    int64_t shape[TQ_MAX_RANK];
-    int rank = reduced_shape(site, x->rank, x->shape, axes, shape);
-    tq_dtype dtype = result_dtype(site, x->dtype);
-    TQ_TRY(tq_tensor_new(tq_working_dtype(dtype), rank, shape, &call->outputs[0]));
+    TQ_TRY(reduced_type(call->site, &type, &axes, &result));
+    TQ_TRY(tq_tensor_new(tq_working_dtype(result.dtype), result.rank, result.shape, call->outputs));
 
     tq_tensor *total = call->outputs[0];
-    if (x->count > 0)
-        TQ_TRY(fold_axes(&(tq_folding){.loops = loops, .formula = TQ_FORMULA_add}, x, axes, total));
-    else
-        memset(total->data, 0, tq_bytes_of(total));
-    if (site->op->variant == MEAN)
-        divide_by(loops, total, (int64_t)(total->count > 1 ? x->count / total->count : x->count));
-    return dtype == total->dtype ? TQ_OK : narrow_output(call, loops, dtype);
+    TQ_TRY(tq_reduce(loops, formulas[kind], x, axes, total));
+    if (kind == ALL && x->count == 0)
+        memset(total->data, true, total->count);
+    if (kind == MEAN)
+        tq_divide_by(loops, total, tq_count_folded(x, total));
+    return tq_output_narrow(call, result.dtype);
 }
 
 /* The whole of a tensor that fits in a tile and needs no cast is one call of a loop. */
 static tq_status run_reduction(tq_call *call) {
     const tq_site *site = call->site;
+    int kind = site->op->variant;
     const tq_tensor *x = call->inputs[0];
     const tq_loops *loops;
     TQ_TRY(tq_loops_current(&loops));
-    tq_fold_loop fold = loops->folds[TQ_FORMULA_add][x->dtype];
-    if (!fold || site->params[AXIS] || keeps_axes(site) || x->count == 0 ||
-        tq_bytes_of(x) > TQ_TILE_BYTES || result_dtype(site, x->dtype) != x->dtype)
+    tq_fold_loop fold = loops->folds[formulas[kind]][x->dtype];
+    if (!fold || site->params[AXIS] || site->params[KEEPDIM] || x->count == 0 ||
+        tq_bytes_of(x) > TQ_TILE_BYTES || result_dtype(kind, x->dtype) != x->dtype)
         return reduce_axes(call, loops);
     TQ_TRY(tq_tensor_new(x->dtype, 0, NULL, &call->outputs[0]));
     fold(call->outputs[0]->data, x->data, 1, x->count);
-    if (site->op->variant == MEAN)
-        divide_by(loops, call->outputs[0], (int64_t)x->count);
+    if (kind == MEAN)
+        tq_divide_by(loops, call->outputs[0], (int64_t)x->count);
     return TQ_OK;
 }
 
@@ -172,5 +160,33 @@ const tq_op tq_op_mean = {
     .name = "mean",
     .summary = "The mean, likewise. Bools and integers give float64, and no elements give NaN.",
     .variant = MEAN,
+    REDUCES,
+};
+
+const tq_op tq_op_max = {
+    .name = "max",
+    .summary = "The largest element, or NaN if there is one.",
+    .variant = MAX,
+    REDUCES,
+};
+
+const tq_op tq_op_min = {
+    .name = "min",
+    .summary = "The smallest element, or NaN if there is one.",
+    .variant = MIN,
+    REDUCES,
+};
+
+const tq_op tq_op_any = {
+    .name = "any",
+    .summary = "Whether some element is non-zero.",
+    .variant = ANY,
+    REDUCES,
+};
+
+const tq_op tq_op_all = {
+    .name = "all",
+    .summary = "Whether every element is non-zero.",
+    .variant = ALL,
     REDUCES,
 };

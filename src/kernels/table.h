@@ -12,9 +12,11 @@
     OP(read) OP(write) OP(print) \
     OP(assign) OP(cast) OP(increment) \
     OP(fill_constant) OP(full) OP(full_) OP(full_like) \
-    OP(zeros) OP(zeros_like) OP(ones) OP(ones_like) OP(rand) \
+    OP(zeros) OP(zeros_like) OP(ones) OP(ones_like) OP(arange) \
+    OP(rand) OP(randn) OP(seed) \
     TQ_FORMULAS(OP, TQ_SKIP) \
-    OP(sum) OP(mean) \
+    OP(sum) OP(mean) OP(max) OP(min) OP(any) OP(all) OP(argmax) OP(argmin) OP(std) \
+    OP(softmax) OP(matmul) \
     OP(shape) OP(reshape) OP(transpose) OP(squeeze) OP(unsqueeze) OP(concat) OP(stack) OP(split) \
     OP(getitem) OP(slice) OP(strided_slice) OP(gather) OP(pad)
 /* clang-format on */

@@ -155,6 +155,10 @@ static tq_status add_statement(emitter *emit, uint32_t index) {
     case TQ_STATEMENT_OP:
         if (statement->site->op->role == TQ_ROLE_MAKE_QUEUES)
             return TQ_PUSH(emit->plan->preludes, index);
+        if (statement->site->op->role == TQ_ROLE_SEED) {
+            emit->plan->seed = statement->site;
+            return TQ_OK;
+        }
         return add_site(emit, statement->site, statement, statement->operands);
     case TQ_STATEMENT_INIT:
         return TQ_PUSH(emit->plan->preludes, index);

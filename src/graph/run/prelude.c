@@ -73,7 +73,9 @@ static tq_status initialise_in_scratch(tq_flow *flow) {
 
 tq_status tq_flow_claim_variables(tq_flow *flow) {
     const tq_plan *plan = flow->plan;
-    if (plan->is_random)
+    if (plan->seed)
+        flow->random_key = tq_random_bits(tq_seed_of(plan->seed), UINT64_MAX);
+    else if (plan->is_random)
         flow->random_key = tq_scope_next_random_key(flow->run->scope);
     bool lacks_values = false;
     for (; flow->claimed_count < plan->cells.count; flow->claimed_count++) {

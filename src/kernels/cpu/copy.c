@@ -5,8 +5,9 @@
  */
 #include "kernels/cpu/copy.h"
 
+#include "kernels/axes.h"
 #include "kernels/cpu/loops.h"
-#include "kernels/shares.h"
+#include "sched/parallel.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -150,7 +151,7 @@ static void move_tile(const layout *plan, tile part) {
         move_sized(part, 16);
 }
 
-static void move_tiles(const void *context, size_t first, size_t end) {
+static void move_tiles(void *context, size_t first, size_t end) {
     const layout *plan = context;
     for (size_t index = first; index < end; index++) {
         size_t across = index % plan->tiles_across, rest = index / plan->tiles_across;
@@ -237,7 +238,7 @@ tq_status tq_copy_run(const tq_copy *copy) {
     plan.tiles_down = tq_parts_of(rows, plan.tile_rows);
     plan.tiles_across = tq_parts_of(columns, plan.tile_columns);
     size_t tiles = bytes / plan.size / rows / columns * plan.tiles_down * plan.tiles_across;
-    tq_share_out(tiles, bytes, move_tiles, &plan);
+    tq_parallel_for(tiles, 2 * bytes, move_tiles, &plan);
     return TQ_OK;
 }
 

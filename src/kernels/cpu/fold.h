@@ -1,10 +1,11 @@
 /*
  * Folds one axis of a dense tensor with a formula. Elements combine pairwise, so that rounding
  * errors grow with the logarithm of the length, in a tree that depends on the shape and dtype
- * alone.
+ * alone. Idle workers share a large fold.
  */
 #pragma once
 
+#include "kernels/axes.h"
 #include "kernels/cpu/loops.h"
 
 typedef struct tq_folding {
@@ -16,3 +17,10 @@ typedef struct tq_folding {
 } tq_folding;
 
 void tq_fold_axis(const tq_folding *job, void *output);
+
+/* Sets the job's shape to that of `x`, with `axis` in the middle. */
+static inline void tq_fold_around(tq_folding *job, const tq_tensor *x, int axis) {
+    job->outer = tq_extent(x->shape, 0, axis);
+    job->length = (size_t)x->shape[axis];
+    job->inner = tq_extent(x->shape, axis + 1, x->rank);
+}

@@ -34,6 +34,11 @@ typedef struct tq_loops {
     /* An int8 that is below, at or above 0 as an int64 is below, at or above a uint64. */
     tq_loop order_mixed;
     void (*fills[TQ_DTYPE_COUNT])(void *output, const void *element, size_t count);
+    /* Where the largest or smallest `values` of rows, or of `width` columns, first stand. */
+    void (*finds_in_rows[TQ_DTYPE_COUNT])(int64_t *places, const void *input, const void *values,
+                                          size_t rows, size_t length);
+    void (*finds_in_columns[TQ_DTYPE_COUNT])(int64_t *places, const void *input, const void *values,
+                                             size_t length, size_t width, size_t stride);
     tq_pick_loop picks[3][6]; /* see tq_pick_for */
     /* Elements `first` onwards of the numbers in [0, 1) that `key` stands for. Floats only. */
     void (*uniforms[TQ_DTYPE_COUNT])(void *output, uint64_t key, size_t first, size_t count);
@@ -65,4 +70,10 @@ static inline tq_pick_loop tq_pick_for(const tq_loops *loops, size_t size, ptrdi
 static inline void tq_cast(const tq_loops *loops, tq_dtype from, const void *input, tq_dtype to,
                            void *output, size_t count) {
     loops->casts[from][to](output, &input, count, 0);
+}
+
+/* A formula of one or two operands. `repeats` is as in a tq_loop. */
+static inline void tq_apply(const tq_loops *loops, tq_formula formula, tq_dtype dtype, void *output,
+                            const void *a, const void *b, size_t count, unsigned repeats) {
+    loops->formulas[formula][dtype].loop(output, (const void *[]){a, b}, count, repeats);
 }

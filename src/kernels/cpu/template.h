@@ -136,6 +136,54 @@ DEFINE_LOOP(order_mixed, tq_i8, tq_i64, tq_i64, 2)
     EACH_LANE(half) held[lane] = COMBINE(formula, held[lane], held[lane + (half)])
 TQ_FOLDS(DEFINE_FOLD)
 
+/* ---- Finds ---- */
+
+/*
+ * Places are counted in integers as wide as the elements, so that both fill the same vectors. The
+ * lowest that matches is found with no branch on the data, which could not be predicted.
+ */
+#define UNSIGNED_LIKE(Type)                                  \
+    __typeof__(_Generic((char(*)[sizeof(Type)])0, char(*)[1] \
+                        : (tq_u8)0, char(*)[2]               \
+                        : (tq_u16)0, char(*)[4]              \
+                        : (tq_u32)0, char(*)[8]              \
+                        : (tq_u64)0))
+#define MATCHES(form, a, wanted) ((LOAD_##form(a) == LOAD_##form(wanted)) | ((a) != (a)))
+#define DEFINE_FIND(type, dtype, form, ...)                                                        \
+    TARGET static void find_in_rows_##type(int64_t *out, const void *input, const void *values,    \
+                                           size_t rows, size_t length) {                           \
+        typedef UNSIGNED_LIKE(tq_##type) Place;                                                    \
+        enum { LANES = BLOCK_BYTES / sizeof(Place), NOWHERE = 255, SPAN = 128 };                   \
+        const tq_##type *a = input, *wanted = values;                                              \
+        for (; rows > 0; rows--, a += length, wanted++) {                                          \
+            size_t at = 0, whole = length - length % LANES;                                        \
+            Place first = NOWHERE;                                                                 \
+            while (at < whole) {                                                                   \
+                size_t span = TQ_MIN(SPAN, whole - at) / LANES * LANES;                            \
+                _Pragma("omp simd reduction(min:first)") for (Place i = 0; i < (Place)span; i++) { \
+                    Place place = MATCHES(form, a[at + i], *wanted) ? i : NOWHERE;                 \
+                    first = TQ_MIN(first, place);                                                  \
+                }                                                                                  \
+                if (first != NOWHERE)                                                              \
+                    break;                                                                         \
+                at += span;                                                                        \
+            }                                                                                      \
+            for (size_t i = first == NOWHERE ? length - at : 0; i-- > 0;)                          \
+                first ^= (first ^ i) & -(Place)MATCHES(form, a[at + i], *wanted);                  \
+            *out++ = (int64_t)(at + first);                                                        \
+        }                                                                                          \
+    }                                                                                              \
+    TARGET static void find_in_columns_##type(int64_t *out, const void *input, const void *values, \
+                                              size_t length, size_t width, size_t stride) {        \
+        const tq_##type *wanted = values;                                                          \
+        for (size_t row = length; row-- > 0;) {                                                    \
+            const tq_##type *a = (const tq_##type *)input + row * stride;                          \
+            EACH_LANE(width)                                                                       \
+            out[lane] = MATCHES(form, a[lane], wanted[lane]) ? (int64_t)row : out[lane];           \
+        }                                                                                          \
+    }
+TQ_ORDERED(DEFINE_FIND, )
+
 /* ---- Casts ---- */
 
 /* X(to..., from...) for each pair. A macro cannot expand within itself, so the inner one waits. */
@@ -222,6 +270,8 @@ const tq_loops LOOPS = {
     .casts = {EACH_PAIR(CAST_ENTRY)},
     .order_mixed = order_mixed_loop,
     .fills = {TQ_ALL_DTYPES(ENTRY, fill)},
+    .finds_in_rows = {TQ_ORDERED(ENTRY, find_in_rows)},
+    .finds_in_columns = {TQ_ORDERED(ENTRY, find_in_columns)},
     .picks = {EACH_PICK(PICK_ENTRY)},
     .uniforms = {TQ_HALVES(ENTRY, uniform) TQ_FLOATS(ENTRY, uniform)},
 };

@@ -1,0 +1,160 @@
+/*
+ * OpenBLAS is loaded on first use into a linker namespace of its own, with its own C library and so
+ * its own environment. That is the only way to tell it to start no threads before it has done so,
+ * and it shares no symbol or setting with another BLAS in the process, such as NumPy's.
+ */
+#include "kernels/cpu/blas.h"
+
+#include "kernels/cpu/loops.h"
+
+#include <dlfcn.h>
+#include <gnu/lib-names.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+
+/* The Fortran interface, which is alike for all dtypes. Its matrices lie column by column. */
+typedef void gemm(const char *flip_a, const char *flip_b, const int *m, const int *n, const int *k,
+                  const void *alpha, const void *a, const int *lda, const void *b, const int *ldb,
+                  const void *beta, void *c, const int *ldc);
+typedef void gemv(const char *flip, const int *m, const int *n, const void *alpha, const void *a,
+                  const int *lda, const void *x, const int *incx, const void *beta, void *y,
+                  const int *incy);
+
+static struct {
+    gemm *matrices[TQ_DTYPE_COUNT];
+    gemv *vectors[TQ_DTYPE_COUNT];
+    bool is_serial; /* a build for one thread, which has no locks of its own */
+    char failure[256];
+} blas;
+
+static pthread_mutex_t serial_lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* OpenBLAS goes by model numbers, and gives a processor newer than itself slower kernels. */
+static char *choice_of_kernels(void) {
+    const tq_loops *loops;
+    if (tq_loops_current(&loops) != TQ_OK || loops == &tq_baseline_loops)
+        return NULL;
+    return strcmp(loops->name, "avx512") == 0 ? "OPENBLAS_CORETYPE=SkylakeX"
+                                              : "OPENBLAS_CORETYPE=Haswell";
+}
+
+static void *open_alone(void) {
+    static char *settings[4] = {"OPENBLAS_NUM_THREADS=1", "OMP_NUM_THREADS=1"};
+    settings[2] = choice_of_kernels();
+    void *libc = dlmopen(LM_ID_NEWLM, LIBC_SO, RTLD_NOW);
+    char ***environment = libc ? dlsym(libc, "environ") : NULL;
+    Lmid_t namespace;
+    if (!environment || dlinfo(libc, RTLD_DI_LMID, &namespace) != 0)
+        return NULL;
+    *environment = settings;
+    return dlmopen(namespace, "libopenblas.so.0", RTLD_LAZY);
+}
+
+static bool find_functions(void *library) {
+    for (tq_dtype dtype = TQ_FLOAT32; dtype <= TQ_COMPLEX128; dtype++) {
+        char letter = "sdcz"[dtype - TQ_FLOAT32];
+        if (!(blas.matrices[dtype] =
+                  dlsym(library, (char[]){letter, 'g', 'e', 'm', 'm', '_', 0})) ||
+            !(blas.vectors[dtype] = dlsym(library, (char[]){letter, 'g', 'e', 'm', 'v', '_', 0})))
+            return false;
+    }
+    int (*has_threads)(void) = dlsym(library, "openblas_get_parallel");
+    blas.is_serial = has_threads && !has_threads();
+    return has_threads;
+}
+
+static void load(void) {
+    void *library = open_alone();
+    if (!library || !find_functions(library))
+        snprintf(blas.failure, sizeof blas.failure, "%s", dlerror());
+}
+
+tq_status tq_blas_load(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load);
+    return *blas.failure ? tq_fail(TQ_IO, "needs OpenBLAS: %s", blas.failure) : TQ_OK;
+}
+
+/* ---- Products ---- */
+
+/* A matrix of ours, as Fortran sees it: its transpose, or else itself with a flag to flip it. */
+typedef struct operand {
+    const char *flip;
+    int stride;
+} operand;
+
+static operand operand_of(tq_matrix matrix, size_t rows, size_t columns) {
+    bool by_rows = matrix.column_step == 1 && matrix.row_step >= columns;
+    return by_rows ? (operand){"N", (int)matrix.row_step}
+                   : (operand){"T", (int)TQ_MAX(matrix.column_step, rows)};
+}
+
+static const void *one_of(tq_dtype dtype) {
+    static const float single[2] = {1};
+    static const double twice[2] = {1};
+    return dtype == TQ_FLOAT32 || dtype == TQ_COMPLEX64 ? (const void *)single : twice;
+}
+
+static const double zero[2];
+
+/* A row of `depth` elements times `matrix`, which has `columns`. */
+static void multiply_vector(const tq_product *job, const char *vector, size_t step,
+                            tq_matrix matrix, size_t columns, size_t output_step) {
+    operand seen = operand_of(matrix, job->depth, columns);
+    if (columns == 1 && matrix.row_step == 1)
+        seen = (operand){"T", (int)job->depth};
+    int sizes[] = {(int)columns, (int)job->depth}, flips = *seen.flip == 'T';
+    blas.vectors[job->dtype](seen.flip, &sizes[flips], &sizes[!flips], one_of(job->dtype),
+                             matrix.data, &seen.stride, vector, &(int){(int)step}, zero,
+                             job->output, &(int){(int)output_step});
+}
+
+static void call_blas(const tq_product *job) {
+    if (job->rows == 1) {
+        multiply_vector(job, job->a.data, job->a.column_step, job->b, job->columns, 1);
+    } else if (job->columns == 1) {
+        tq_matrix flipped = {job->a.data, job->a.column_step, job->a.row_step};
+        multiply_vector(job, job->b.data, job->b.row_step, flipped, job->rows,
+                        job->output_row_step);
+    } else {
+        operand a = operand_of(job->a, job->rows, job->depth),
+                b = operand_of(job->b, job->depth, job->columns);
+        int m = (int)job->columns, n = (int)job->rows, k = (int)job->depth;
+        blas.matrices[job->dtype](b.flip, a.flip, &m, &n, &k, one_of(job->dtype), job->b.data,
+                                  &b.stride, job->a.data, &a.stride, zero, job->output,
+                                  &(int){(int)job->output_row_step});
+    }
+}
+
+/* `width` neighbouring elements of one row of the result. It is inlined for each width. */
+__attribute__((always_inline)) static inline void
+multiply_integers(const tq_product *job, size_t row, size_t column, size_t width) {
+    const uint64_t *a = (const uint64_t *)job->a.data + row * job->a.row_step;
+    const uint64_t *b = (const uint64_t *)job->b.data + column * job->b.column_step;
+    uint64_t sums[8] = {0};
+    for (size_t k = 0; k < job->depth; k++)
+#pragma GCC unroll 8
+        for (size_t i = 0; i < width; i++)
+            sums[i] += a[k * job->a.column_step] * b[k * job->b.row_step + i * job->b.column_step];
+    memcpy((uint64_t *)job->output + row * job->output_row_step + column, sums,
+           width * sizeof *sums);
+}
+
+void tq_multiply_matrices(const tq_product *product) {
+    if (product->dtype == TQ_INT64) {
+        size_t whole = product->columns - product->columns % 8;
+        for (size_t column = 0; column < whole; column += 8)
+            for (size_t row = 0; row < product->rows; row++)
+                multiply_integers(product, row, column, 8);
+        for (size_t row = 0; row < product->rows; row++)
+            for (size_t column = whole; column < product->columns; column++)
+                multiply_integers(product, row, column, 1);
+        return;
+    }
+    if (blas.is_serial)
+        pthread_mutex_lock(&serial_lock);
+    call_blas(product);
+    if (blas.is_serial)
+        pthread_mutex_unlock(&serial_lock);
+}
