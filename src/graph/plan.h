@@ -67,6 +67,7 @@ typedef struct tq_port {
     const char *queue; /* NULL for the run's feed or fetch queue */
     bool is_output;
     const tq_statement *first_use;
+    bool is_used_each_step; /* somewhere outside any switch or loop */
 } tq_port;
 
 typedef struct tq_plan {

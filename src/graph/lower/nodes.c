@@ -21,7 +21,7 @@ typedef struct emitter {
         *cell_links;   /* by cell: the next to load, and the next to store, at the same statement */
     bool *lacks_feed;  /* by variable */
     tq_names ports[2]; /* inputs, outputs */
-    uint32_t open_switch;
+    uint32_t open_switch, depth;
 } emitter;
 
 static uint32_t here(const emitter *emit) {
@@ -100,8 +100,9 @@ static tq_status add_site(emitter *emit, const tq_site *site, const tq_statement
     if (node.kind == TQ_NODE_PUT || node.kind == TQ_NODE_TAKE) {
         _Static_assert((int)TQ_ENQUEUE_QUEUE == (int)TQ_DEQUEUE_QUEUE, "one line reads both");
         const char *queue = statement ? site->params[TQ_ENQUEUE_QUEUE]->as.text : NULL;
-        TQ_TRY(
-            find_port(emit, (tq_port){queue, node.kind == TQ_NODE_PUT, statement}, &node.target));
+        TQ_TRY(find_port(emit, (tq_port){queue, node.kind == TQ_NODE_PUT, .first_use = statement},
+                         &node.target));
+        plan->ports.items[node.target].is_used_each_step |= emit->depth == 0;
     } else if (op->open) {
         TQ_TRY(TQ_PUSH(plan->stateful, here(emit)));
         node.target = (uint32_t)plan->stateful.count;
@@ -136,8 +137,10 @@ static tq_status add_end(emitter *emit, const tq_statement *end) {
             merge->target = here(emit);
         }
         emit->open_switch = block->outer_switch;
+        emit->depth--;
         break;
     case TQ_STATEMENT_LOOP:
+        emit->depth--;
         TQ_TRY(add(emit, (tq_node){TQ_NODE_REPEAT, .target = block->loop_start, .statement = end},
                    NULL));
         plan->nodes.items[block->node].target = here(emit);
@@ -165,9 +168,11 @@ static tq_status add_statement(emitter *emit, uint32_t index) {
     case TQ_STATEMENT_SWITCH:
         around->outer_switch = emit->open_switch;
         emit->open_switch = index;
+        emit->depth++;
         return TQ_OK;
     case TQ_STATEMENT_LOOP:
         around->loop_start = here(emit);
+        emit->depth++;
         return TQ_OK;
     case TQ_STATEMENT_CASE:
     case TQ_STATEMENT_WHILE:

@@ -36,11 +36,12 @@ static tq_status wire_flow(tq_flow *flow, tq_names *names) {
 
 static tq_status open_named(tq_run *run, tq_channel *channel) {
     const tq_queue_declaration *declared = channel->declaration;
-    if (!declared)
-        return tq_scope_get_queue(run->scope, channel->name, &channel->queue);
-    TQ_TRY(tq_scope_find_queue(run->scope, channel->name, &channel->queue));
-    if (channel->queue)
+    TQ_TRY(declared ? tq_scope_find_queue(run->scope, channel->name, &channel->queue)
+                    : tq_scope_get_queue(run->scope, channel->name, &channel->queue));
+    if (channel->queue) {
+        channel->is_inner = run->owns_scope;
         return TQ_OK;
+    }
     if (declared->shared_name)
         return tq_queue_open(declared->shared_name, &declared->options, &channel->queue);
 
@@ -119,6 +120,8 @@ tq_status tq_channels_open(tq_run *run, const tq_run_options *options) {
     tq_names_clear(&names);
     for (size_t i = 0; status == TQ_OK && i < run->flow_count; i++)
         status = open_ports(&run->flows[i], options);
+    if (status == TQ_OK && ports > 0)
+        tq_channels_find_cycles(run);
     return status;
 }
 
@@ -128,6 +131,8 @@ void tq_channels_close(tq_run *run) {
         tq_queue_release(run->channels[i].queue);
         run->channels[i].queue = NULL;
     }
+    /* It may have the last handles on queues that the run made. */
+    tq_scope_release(run->scope);
 }
 
 void tq_channels_free(tq_run *run) {

@@ -46,9 +46,7 @@ static bool flush_and_leave_outputs(tq_flow *flow) {
         tq_retire_unflushed(flow, TQ_ABANDONED);
     else
         fail_late(flow, status);
-    /* The first failure's message never changes, and reporting one took the lock after it. */
-    fail_late(flow,
-              tq_flow_leave_outputs(flow, flow->retirer.has_failed ? flow->run->message : NULL));
+    fail_late(flow, tq_flow_leave_outputs(flow));
     return true;
 }
 

@@ -13,22 +13,30 @@ bool tq_channel_drains(const tq_channel *channel) {
     return channel->is_inner && finishes(channel) && channel->feeders.count > 0;
 }
 
-tq_status tq_flow_leave_outputs(tq_flow *flow, const char *cause) {
+static tq_status leave_output(const tq_flow *flow, const tq_outlet *outlet, tq_status result) {
+    const tq_channel *channel = outlet->channel;
+    /* More steps may follow a single one, so it ends only the queues that end with it. */
+    bool ends = finishes(channel) && (!flow->plan->single_step || channel->is_inner);
+    /* A reader outside the run must not take a stream that was cut short for a whole one. */
+    bool is_cut_short = result != TQ_OK && !channel->is_inner &&
+                        (ends || (result != TQ_INTERRUPTED && result != TQ_TIMEOUT));
+    if (flow->retirer.has_failed || is_cut_short)
+        return channel->is_private ? tq_queue_fail(outlet->queue, flow->run->message) : TQ_OK;
     bool natural = !flow->run->is_stopping && !flow->is_abandoned;
-    tq_status result = TQ_OK;
-    for (const tq_outlet *outlet = flow->outlets; outlet < flow->outlets + flow->plan->ports.count;
-         outlet++) {
-        const tq_channel *channel = outlet->channel;
-        tq_status status = TQ_OK;
-        if (channel && cause)
-            status = channel->is_private ? tq_queue_fail(outlet->queue, cause) : TQ_OK;
-        /* More steps may follow a single one, so it finishes only the queues that end with it. */
-        else if (channel && finishes(channel) &&
-                 (flow->plan->single_step ? channel->is_inner : natural || channel->is_private))
-            status = tq_queue_finish(outlet->queue);
-        result = status == TQ_OK ? result : status;
+    return ends && (natural || channel->is_private) ? tq_queue_finish(outlet->queue) : TQ_OK;
+}
+
+tq_status tq_flow_leave_outputs(tq_flow *flow) {
+    /* Once there is a failure, its message never changes. */
+    pthread_mutex_lock(&flow->run->lock);
+    tq_status result = flow->run->status, outcome = TQ_OK;
+    pthread_mutex_unlock(&flow->run->lock);
+    for (size_t port = 0; port < flow->plan->ports.count; port++) {
+        tq_status status =
+            flow->outlets[port].channel ? leave_output(flow, &flow->outlets[port], result) : TQ_OK;
+        outcome = status == TQ_OK ? outcome : status;
     }
-    return result;
+    return outcome;
 }
 
 /* ---- Upstream: a queue has lost its readers. All under the run's lock. ---- */
@@ -61,31 +69,46 @@ static void discard(tq_channel *first) {
     }
 }
 
-static void lose_readers(tq_run *run, tq_channel *channel) {
-    /* After a failure or a stop, dropping would lose items that can still go back. */
-    if (run->is_stopping) {
-        channel->is_deserted = true;
+/* After a failure or a stop, dropping would lose items that can still go back. */
+static void desert(tq_channel *channel) {
+    channel->is_deserted = true;
+    if (channel->is_inner)
         tq_queue_close(channel->queue);
-        return;
-    }
-    bool is_still_fed = false;
-    TQ_EACH (feeder, channel->feeders) {
-        if (!is_output_of(channel, *feeder))
-            continue;
-        if (--(*feeder)->outputs_left > 0)
-            is_still_fed = true;
-        else if (!(*feeder)->is_closing)
-            tq_flow_abandon(*feeder);
-    }
-    if (is_still_fed)
-        discard(channel);
+    TQ_EACH (feeder, channel->feeders)
+        tq_task_wake(&(*feeder)->retirer.task);
 }
 
+static void lose_output(tq_channel *channel) {
+    TQ_EACH (feeder, channel->feeders)
+        if (is_output_of(channel, *feeder) && --(*feeder)->outputs_left == 0 &&
+            !(*feeder)->is_closing)
+            tq_flow_abandon(*feeder);
+}
+
+static bool has_feeder_with_readers(const tq_channel *channel) {
+    TQ_EACH (feeder, channel->feeders)
+        if (is_output_of(channel, *feeder) && (*feeder)->outputs_left > 0)
+            return true;
+    return false;
+}
+
+/* A feeder may lose several outputs here, so whether it goes on is known only after all of them. */
 void tq_flow_leave_inputs(tq_flow *flow) {
+    bool stopping = flow->run->is_stopping;
     for (size_t port = 0; port < flow->plan->ports.count; port++) {
         tq_channel *channel = flow->intakes[port].channel;
-        if (channel && --channel->readers_left == 0 && channel->is_inner)
-            lose_readers(flow->run, channel);
+        if (!channel || --channel->readers_left > 0)
+            continue;
+        if (stopping)
+            desert(channel);
+        else if (channel->is_inner)
+            lose_output(channel);
+    }
+    for (size_t port = 0; !stopping && port < flow->plan->ports.count; port++) {
+        tq_channel *channel = flow->intakes[port].channel;
+        if (channel && channel->is_inner && channel->readers_left == 0 &&
+            has_feeder_with_readers(channel))
+            discard(channel);
     }
 }
 
@@ -127,6 +150,13 @@ bool tq_flow_is_fed(const tq_flow *flow) {
     return false;
 }
 
+static bool reads_each_step(const tq_flow *flow, const tq_channel *channel) {
+    for (size_t port = 0; port < flow->plan->ports.count; port++)
+        if (flow->intakes[port].channel == channel)
+            return flow->plan->ports.items[port].is_used_each_step;
+    return false;
+}
+
 /* Marks `start` and all that it feeds, however indirectly, as sure to come to an end. */
 static void mark_ending(tq_flow *start) {
     start->will_end = true;
@@ -138,7 +168,7 @@ static void mark_ending(tq_flow *start) {
                 ++channel->ending_feeders < channel->feeders.count)
                 continue;
             TQ_EACH (reader, channel->readers) {
-                if (!(*reader)->will_end) {
+                if (!(*reader)->will_end && reads_each_step(*reader, channel)) {
                     (*reader)->will_end = true;
                     (*reader)->next_to_visit = NULL;
                     last = last->next_to_visit = *reader;
@@ -154,7 +184,8 @@ static int rank_as_origin(const tq_flow *flow) {
     bool drains = false, has_own_input = flow->plan->has_source;
     for (size_t port = 0; port < flow->plan->ports.count; port++) {
         const tq_channel *channel = flow->intakes[port].channel;
-        drains |= feeding(flow, port) && tq_channel_drains(channel);
+        drains |= feeding(flow, port) && tq_channel_drains(channel) &&
+                  flow->plan->ports.items[port].is_used_each_step;
         has_own_input |= channel && !tq_channel_drains(channel);
     }
     return !drains ? 0 : has_own_input ? 1 : 2;
@@ -162,6 +193,11 @@ static int rank_as_origin(const tq_flow *flow) {
 
 /* Programs that feed each other in a cycle would never end, so one of them halts too. */
 void tq_halt_inputs(tq_run *run) {
+    for (size_t i = 0; i < run->channel_count; i++) {
+        tq_channel *channel = &run->channels[i];
+        if (!channel->is_inner && channel->readers.count > 0 && channel->readers_left == 0)
+            desert(channel);
+    }
     for (int rank = 0; rank <= 2; rank++) {
         for (tq_flow *flow = run->flows; flow < run->flows + run->flow_count; flow++) {
             if (!flow->will_end && rank_as_origin(flow) == rank) {

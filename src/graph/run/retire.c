@@ -7,9 +7,9 @@
 /* Output waits at most this long in a buffer, and a busy stream flushes no more often. */
 #define FLUSH_INTERVAL (2 * TQ_MILLISECOND)
 
-void tq_flow_cut(tq_flow *flow, uint64_t step, tq_status status, bool blames) {
+static void cut(tq_flow *flow, uint64_t step, tq_status status, bool blames, bool overrides) {
     pthread_mutex_lock(&flow->run->lock);
-    if (step <= flow->cut.step) {
+    if (step < flow->cut.step || overrides) {
         free(flow->cut.message);
         flow->cut =
             (tq_cut){step, status, blames, status == TQ_END ? NULL : strdup(tq_last_error())};
@@ -17,6 +17,10 @@ void tq_flow_cut(tq_flow *flow, uint64_t step, tq_status status, bool blames) {
     if (step < flow->end)
         flow->end = step + 1;
     pthread_mutex_unlock(&flow->run->lock);
+}
+
+void tq_flow_cut(tq_flow *flow, uint64_t step, tq_status status, bool blames) {
+    cut(flow, step, status, blames, false);
 }
 
 void tq_flow_abandon(tq_flow *flow) {
@@ -63,7 +67,7 @@ static inline void complete(tq_flow *flow, tq_frame *frame) {
             tq_retire_unflushed(flow, TQ_SETTLED);
     }
     frame->next_node = frame->draws = 0;
-    frame->has_input = false;
+    frame->has_input = frame->took_feedback = frame->took_other = false;
 }
 
 /* TQ_OK or TQ_PENDING while the flow goes on. TQ_END if its last step has come. */
@@ -128,9 +132,10 @@ static bool keep_retiring(tq_flow *flow) {
             blames = false;
         }
     }
+
     /* An effect that ends the step comes before whatever else cut it short. */
     if (is_error(status) || (status == TQ_END && retirer->outgoing))
-        tq_flow_cut(flow, step, status, blames && is_error(status));
+        cut(flow, step, status, blames && is_error(status), true);
     if (step > first)
         tq_flow_note_retired(flow, step);
     return (status == TQ_OK || status == TQ_PENDING) && !flow->is_abandoned;

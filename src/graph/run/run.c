@@ -12,8 +12,9 @@ static const tq_run_options no_options;
 static void halt(tq_run *run) {
     if (run->is_stopping)
         return;
-    tq_halt_inputs(run);
     run->is_stopping = true;
+    tq_halt_inputs(run);
+
     /* Those that wait for an input should now give up. The wake orders the flags before their run.
      */
     for (tq_flow *flow = run->flows; flow < run->flows + run->flow_count; flow++)
@@ -69,7 +70,7 @@ static void destroy(tq_run *run) {
     for (size_t i = 0; i < run->flow_count; i++)
         tq_flow_free(&run->flows[i]);
     tq_channels_free(run);
-    tq_scope_release(run->scope);
+
     tq_pool_free(run->block, run->block_class);
 }
 
@@ -99,6 +100,7 @@ static tq_status for_each_flow(tq_run *run, tq_status (*action)(tq_flow *flow)) 
 
 /* What can be refused comes before what leaves a trace: files are replaced last of all. */
 static tq_status set_up(tq_run *run, const tq_run_options *options) {
+    run->owns_scope = !options->scope;
     if (options->scope)
         run->scope = tq_scope_retain(options->scope);
     else

@@ -35,12 +35,13 @@ typedef struct tq_channel {
     bool is_private;
     bool is_inner; /* private, and nobody outside the run can reach it */
     bool is_tap;
+    bool is_feedback; /* private, and on a cycle of the run's programs */
     TQ_ARRAY(tq_flow *) readers, feeders;
     /* Under the run's lock. */
     size_t readers_left, ending_feeders;
     bool discards;
     struct tq_channel *next_to_discard;
-    atomic_bool is_deserted; /* closed by the run, for want of readers: a failed put is no error */
+    atomic_bool is_deserted; /* the run stops, and its readers have gone: a put gives up quietly */
 } tq_channel;
 
 /* The leases of one take. */
@@ -83,6 +84,7 @@ typedef struct tq_frame {
     uint32_t logged;    /* words */
     uint32_t draws;     /* of random numbers */
     bool has_input;
+    bool took_feedback, took_other;
     _Atomic uint8_t loan; /* of the log: see loan.c */
     tq_lane *lender;
     tq_taking *takings; /* newest first */
@@ -211,6 +213,7 @@ struct tq_flow {
     size_t outputs_left; /* that still have a reader */
     bool will_end;       /* after a stop */
     tq_flow *next_to_visit;
+    size_t links; /* scratch of cycles.c */
 };
 
 struct tq_run {
@@ -219,6 +222,7 @@ struct tq_run {
     tq_pipeline *pipeline;
     tq_scope *scope;
     tq_sched *sched;
+    bool owns_scope;
     unsigned workers; /* 0 for a single step */
     tq_op_context op_context;
     tq_channel *channels;
@@ -302,7 +306,7 @@ void tq_flow_free(tq_flow *flow);
 tq_status tq_flow_claim_variables(tq_flow *flow);
 tq_status tq_flow_make_queues(tq_flow *flow);
 
-/* ---- channels.c and ends.c: the run's queues, and how ends travel along them ---- */
+/* ---- channels.c, cycles.c and ends.c: the run's queues, and how ends travel along them ---- */
 
 tq_status tq_channels_open(tq_run *run, const tq_run_options *options);
 void tq_channels_close(tq_run *run);
@@ -313,8 +317,8 @@ bool tq_flow_is_fed(const tq_flow *flow);
 bool tq_channel_drains(const tq_channel *channel);
 /* Before the launch. */
 void tq_channels_count_outputs(tq_run *run);
-/* `cause` is NULL unless the flow has failed. */
-tq_status tq_flow_leave_outputs(tq_flow *flow, const char *cause);
+void tq_channels_find_cycles(tq_run *run);
+tq_status tq_flow_leave_outputs(tq_flow *flow);
 /* These two under the run's lock. */
 void tq_flow_leave_inputs(tq_flow *flow);
 void tq_halt_inputs(tq_run *run);

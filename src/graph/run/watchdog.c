@@ -35,9 +35,10 @@ static bool describe_wait(const tq_flow *flow, char *text, size_t room) {
         channel = flow->lanes[i].waits_for;
     if (channel)
         snprintf(text, room, "%s waits for an item from '%s'%s", name, channel->name,
-                 channel->feeders.count == 0        ? ", which no program feeds"
-                 : channel->declaration->stays_open ? ", which has close=false"
-                                                    : "");
+                 channel->feeders.count == 0 ? ", which no program feeds"
+                 : channel->declaration && channel->declaration->stays_open
+                     ? ", which has close=false"
+                     : "");
     return channel;
 }
 
