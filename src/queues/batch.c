@@ -54,7 +54,7 @@ static inline tq_status gather(tq_queue *queue, tq_gathering *batch, unsigned fl
         if (TQ_UNLIKELY(status != TQ_OK)) {
             batch->count = 0;
             if (status == TQ_END && !(flags & TQ_NO_SUSPECT))
-                return tq_queue_reach_end(queue);
+                return tq_queue_reach_end(queue, &batch->is_whole_stream);
             return status == TQ_END || status == TQ_SUSPECT_NEXT ? TQ_PENDING : status;
         }
         if (batch->size == 1 || batch->leases[0].failures)

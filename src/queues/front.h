@@ -25,7 +25,7 @@ static inline tq_status tq_queue_lease(tq_queue *queue, tq_lease *leases, size_t
 void tq_queue_end_leases(tq_queue *queue, const tq_lease *leases, size_t count, tq_verdict verdict);
 
 /* For a reader that has drained its closed stream: TQ_END, TQ_FAILED, or not yet TQ_PENDING. */
-tq_status tq_queue_reach_end(tq_queue *queue);
+tq_status tq_queue_reach_end(tq_queue *queue, bool *is_whole);
 
 /* One blocking call's way from spinning to sleeping. */
 typedef struct tq_patience {

@@ -3,11 +3,12 @@
 
 #include <inttypes.h>
 
-tq_status tq_queue_reach_end(tq_queue *queue) {
+tq_status tq_queue_reach_end(tq_queue *queue, bool *is_whole) {
     tq_ending ending = {0};
     tq_status status = queue->backend->reach_end(queue, &ending);
     if (status != TQ_END)
         return status;
+    *is_whole = !ending.failed;
     if (ending.set_aside == 0)
         return ending.failed ? tq_fail(TQ_FAILED, "%s", ending.cause)
                              : tq_fail_static(TQ_END, "the stream has ended");
@@ -17,7 +18,7 @@ tq_status tq_queue_reach_end(tq_queue *queue) {
 }
 
 static inline tq_status or_the_end(tq_queue *queue, tq_status status) {
-    return TQ_UNLIKELY(status == TQ_END) ? tq_queue_reach_end(queue) : status;
+    return TQ_UNLIKELY(status == TQ_END) ? tq_queue_reach_end(queue, &(bool){false}) : status;
 }
 
 void tq_queue_end_leases(tq_queue *queue, const tq_lease *leases, size_t count,

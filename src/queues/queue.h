@@ -31,8 +31,10 @@ typedef struct tq_gathering {
     size_t size;
     double linger;
     size_t count;
-    tq_time due;   /* when the linger ends, or TQ_NEVER; set with the first item */
-    uint64_t note; /* the backend's */
+    tq_time due;          /* when the linger ends, or TQ_NEVER; set with the first item */
+    uint64_t note;        /* the backend's */
+    bool is_whole_stream; /* at the end: no producer failed, so a TQ_FAILED only tells of items set
+                             aside */
 } tq_gathering;
 
 /*

@@ -234,7 +234,7 @@ static void assert_sets_13_aside(const char *programs, int status) {
     assert_exits(WORK, 1, report);
     assert_exits("tenq get jobs", 1, report);
     assert_outputs("tenq get jobs --failed && tenq get jobs --failed", "13\n");
-    assert_exits("tenq close results; seq 40 | grep -v ^13 >all; "
+    assert_exits("seq 40 | grep -v ^13 >all; "
                  "tenq get results | sort -nu | cmp - all",
                  0, "");
 }

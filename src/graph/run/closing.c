@@ -20,11 +20,13 @@ static void begin_closing(tq_flow *flow) {
     flow->is_closing = true;
     /* A cut at a later step came from running ahead, and so never happened. */
     if (flow->cut.step == flow->retired && flow->cut.status != TQ_END) {
-        flow->retirer.is_blamed = flow->cut.blames;
-        if (flow->cut.message)
-            report_failure(flow, flow->cut.status, flow->cut.message);
-        else
+        flow->retirer.is_blamed = flow->cut.cause == TQ_STEP_FAULT;
+        if (!flow->cut.message)
             report_failure(flow, TQ_NO_MEMORY, "out of memory");
+        else if (flow->cut.cause == TQ_INPUT_ENDED)
+            flow->retirer.has_report = true;
+        else
+            report_failure(flow, flow->cut.status, flow->cut.message);
     }
     pthread_mutex_unlock(&run->lock);
 }

@@ -3,8 +3,12 @@
 
 static tq_status put(tq_flow *flow, const tq_outlet *outlet, tq_item *item, tq_hold *hold) {
     tq_status status = tq_queue_try_put(outlet->queue, item, hold);
-    if (TQ_LIKELY(status != TQ_PENDING))
+    if (TQ_LIKELY(status != TQ_PENDING)) {
+        flow->retirer.poll_until = 0;
         return status;
+    }
+    if (tq_polls(outlet->channel, &flow->retirer.task, &flow->retirer.poll_until))
+        return TQ_PENDING;
     TQ_TRY(tq_queue_watch(outlet->queue, TQ_WRITABLE, &flow->retirer.task.waker));
     status = tq_queue_try_put(outlet->queue, item, hold);
     if (status == TQ_PENDING && outlet->channel->is_inner) {

@@ -281,11 +281,16 @@ INLINE tq_status fire_node(firing *now, tq_frame *frame, const tq_node *node, bo
     }
 }
 
-/* An input that fails is no fault of the step's items, unless one of them did not fit. */
-static bool blames_items(const firing *now, const tq_node *node) {
-    if (node->kind == TQ_NODE_TAKE)
-        return now->lane->misread;
-    return !node->site || node->site->op->role != TQ_ROLE_SOURCE;
+static tq_cause cause_of(const firing *now, const tq_node *node, tq_status status) {
+    if (status == TQ_END)
+        return TQ_INPUT_ENDED;
+    if (node->kind != TQ_NODE_TAKE)
+        return node->site && node->site->op->role == TQ_ROLE_SOURCE ? TQ_OUTSIDE_FAULT
+                                                                    : TQ_STEP_FAULT;
+    if (now->lane->misread)
+        return TQ_STEP_FAULT;
+    return now->flow->intakes[node->target].gathering.is_whole_stream ? TQ_INPUT_ENDED
+                                                                      : TQ_OUTSIDE_FAULT;
 }
 
 /* Cuts the step short at `node`, or leaves it waiting there and returns false. */
@@ -300,7 +305,7 @@ __attribute__((noinline)) static bool interrupt(const firing *now, tq_frame *fra
     }
     if (status != TQ_END)
         tq_fail_in_node(status, flow, node);
-    tq_flow_cut(flow, now->call.step, status, status != TQ_END && blames_items(now, node));
+    tq_flow_cut(flow, now->call.step, status, cause_of(now, node, status));
     frame->next_node = TQ_STEP_CUT_SHORT;
     return true;
 }

@@ -7,20 +7,20 @@
 /* Output waits at most this long in a buffer, and a busy stream flushes no more often. */
 #define FLUSH_INTERVAL (2 * TQ_MILLISECOND)
 
-static void cut(tq_flow *flow, uint64_t step, tq_status status, bool blames, bool overrides) {
+static void cut(tq_flow *flow, uint64_t step, tq_status status, tq_cause cause, bool overrides) {
     pthread_mutex_lock(&flow->run->lock);
     if (step < flow->cut.step || overrides) {
         free(flow->cut.message);
         flow->cut =
-            (tq_cut){step, status, blames, status == TQ_END ? NULL : strdup(tq_last_error())};
+            (tq_cut){step, status, cause, status == TQ_END ? NULL : strdup(tq_last_error())};
     }
     if (step < flow->end)
         flow->end = step + 1;
     pthread_mutex_unlock(&flow->run->lock);
 }
 
-void tq_flow_cut(tq_flow *flow, uint64_t step, tq_status status, bool blames) {
-    cut(flow, step, status, blames, false);
+void tq_flow_cut(tq_flow *flow, uint64_t step, tq_status status, tq_cause cause) {
+    cut(flow, step, status, cause, false);
 }
 
 void tq_flow_abandon(tq_flow *flow) {
@@ -135,7 +135,11 @@ static bool keep_retiring(tq_flow *flow) {
 
     /* An effect that ends the step comes before whatever else cut it short. */
     if (is_error(status) || (status == TQ_END && retirer->outgoing))
-        cut(flow, step, status, blames && is_error(status), true);
+        cut(flow, step, status,
+            status == TQ_END ? TQ_INPUT_ENDED
+            : blames         ? TQ_STEP_FAULT
+                             : TQ_OUTSIDE_FAULT,
+            true);
     if (step > first)
         tq_flow_note_retired(flow, step);
     return (status == TQ_OK || status == TQ_PENDING) && !flow->is_abandoned;

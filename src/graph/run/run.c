@@ -10,7 +10,7 @@
 static const tq_run_options no_options;
 
 static void halt(tq_run *run) {
-    if (run->is_stopping)
+    if (run->is_stopping || run->flows_left == 0)
         return;
     run->is_stopping = true;
     tq_halt_inputs(run);
@@ -53,6 +53,9 @@ void tq_run_flow_has_closed(tq_flow *flow) {
     tq_flow_leave_inputs(flow);
     flow->has_closed = true;
     bool is_last = --run->flows_left == 0;
+    for (tq_flow *each = run->flows; is_last && each < run->flows + run->flow_count; each++)
+        if (each->retirer.has_report)
+            tq_run_fail(run, each->cut.status, each->cut.message);
     pthread_mutex_unlock(&run->lock);
     if (!is_last)
         return;

@@ -62,7 +62,8 @@ typedef struct tq_intake {
     tq_taking *taking;
     tq_gathering gathering;
     tq_timer timer;
-    uint64_t last_step;    /* that took something, plus one */
+    uint64_t last_step; /* that took something, plus one */
+    tq_time poll_until;
     tq_time suspect_until; /* 0 unless it may hold an item that has failed before */
 } tq_intake;
 
@@ -151,7 +152,8 @@ typedef struct tq_retirer {
     tq_phase phase;
     uint32_t log_done; /* words of the oldest step's log */
     tq_item *outgoing; /* what the put at `log_done` is sending */
-    size_t rows_sent;  /* of it, with split=true */
+    tq_time poll_until;
+    size_t rows_sent; /* of it, with split=true */
     _Atomic(tq_channel *) waits_for;
     /* Ops that buffer: what they have accepted since the last flush keeps its takes open. */
     bool is_dirty, is_flushing;
@@ -161,14 +163,20 @@ typedef struct tq_retirer {
     uint64_t period_start_step;
     tq_time period_start, review_due, review_interval;
     /* Why the flow closes. */
-    bool has_failed, is_blamed;
+    bool has_failed, is_blamed, has_report;
 } tq_retirer;
+
+typedef enum tq_cause {
+    TQ_INPUT_ENDED,   /* a natural end, even if there are set-aside items to report (law 4) */
+    TQ_OUTSIDE_FAULT, /* such as a failed input, a closed queue or a full disk */
+    TQ_STEP_FAULT,    /* the step's items may be to blame */
+} tq_cause;
 
 /* The earliest step that was cut short, and why. */
 typedef struct tq_cut {
     uint64_t step;
     tq_status status;
-    bool blames; /* the step's items may be the cause */
+    tq_cause cause;
     char *message;
 } tq_cut;
 
@@ -279,6 +287,21 @@ static inline tq_status tq_node_run(const tq_node *node, tq_call *call, size_t o
     return TQ_LIKELY(plainly_well) ? TQ_OK : tq_user_result(call, status);
 }
 
+/*
+ * A watch on another process's queue costs two thread wake-ups. So for a few microseconds a task
+ * just goes to the back of its queue and tries again. True if it has; zero `*until` after a
+ * success.
+ */
+static inline bool tq_polls(const tq_channel *channel, tq_task *task, tq_time *until) {
+    if (channel->is_private)
+        return false;
+    tq_time now = tq_now();
+    *until = *until ? *until : now + 10 * TQ_MICROSECOND;
+    if (now < *until)
+        tq_task_wake(task);
+    return now < *until;
+}
+
 /* Takes `value`. */
 static inline void tq_set_slot(tq_frame *frame, tq_operand slot, tq_tensor *value) {
     tq_tensor *old = frame->slots[slot];
@@ -387,7 +410,7 @@ void tq_retire_unflushed(tq_flow *flow, tq_outcome outcome);
 
 void tq_retirer_init(tq_flow *flow);
 /* Marks a step as the last, with the current message unless `status` is TQ_END. Any thread. */
-void tq_flow_cut(tq_flow *flow, uint64_t step, tq_status status, bool blames);
+void tq_flow_cut(tq_flow *flow, uint64_t step, tq_status status, tq_cause cause);
 /* Under the run's lock: ends the flow now, and drops the steps under way. */
 void tq_flow_abandon(tq_flow *flow);
 /* Takes the closing as far as it can go for now. */
