@@ -32,7 +32,6 @@ int tq_nap_on(_Atomic uint32_t *word, uint32_t expected, tq_time deadline, tq_re
 /* The failures of tq_sleep_on, for a wait that is kept too busy to sleep. */
 tq_status tq_check_wait(tq_time deadline);
 
-
 /* Wakes every thread that sleeps on `word`. */
 void tq_wake_sleepers(_Atomic uint32_t *word, tq_reach reach);
 /* Wakes the one that has slept longest. */
