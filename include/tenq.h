@@ -238,6 +238,8 @@ tq_status tq_queue_close(tq_queue *queue);
 tq_status tq_queue_fail(tq_queue *queue, const char *cause);
 /* If its stream is closed, moves this handle to the next, and starts that unless another has. */
 tq_status tq_queue_reopen(tq_queue *queue);
+/* The number of this handle's stream. That in tq_queue_stats is the newest. */
+uint64_t tq_queue_stream(const tq_queue *queue);
 
 typedef struct tq_queue_stats {
     uint64_t capacity, waiting, held;
@@ -274,6 +276,8 @@ tq_status tq_queue_open_set_aside(tq_queue *queue, tq_queue **reader);
 int tq_queue_descriptor(const tq_queue *queue);
 /* A handle on the current stream of the queue in that file. The descriptor stays the caller's. */
 tq_status tq_queue_open_descriptor(int descriptor, tq_queue **queue);
+/* Another handle, on a stream that has begun: say, that of the process which passed the queue. */
+tq_status tq_queue_open_stream(tq_queue *queue, uint64_t stream, tq_queue **other);
 
 /*
  * Deletes a queue, and its handles get TQ_CLOSED. Without `force`, TQ_CONFLICT if it has items, be

@@ -125,6 +125,7 @@ typedef struct tq_backend {
 
     /* -- The rest -- */
 
+    uint64_t (*stream)(const tq_queue *queue);
     tq_status (*stats)(tq_queue *queue, tq_queue_stats *stats);
     /* Optional: see tq_queue_discard. */
     void (*discard)(tq_queue *queue);

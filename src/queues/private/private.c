@@ -158,6 +158,10 @@ static uint64_t less(uint64_t total, uint64_t part) {
 }
 
 /* The fast paths count nothing: the figures follow from the cursors and the places. */
+static uint64_t own_stream(const tq_queue *front) {
+    return ((const tq_private_handle *)front)->stream;
+}
+
 static tq_status get_stats(tq_queue *front, tq_queue_stats *stats) {
     tq_private_queue *queue = queue_of(front);
     pthread_mutex_lock(&queue->lock);
@@ -211,6 +215,7 @@ static const tq_backend backend = {
     .watch = watch,
     .progress = progress,
     .item_time = 4,
+    .stream = own_stream,
     .stats = get_stats,
     .discard = discard,
 };
