@@ -2,6 +2,7 @@
 #include "graph/plan.h"
 
 #include "core/suggest.h"
+#include "graph/lower/bundle.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,7 +11,10 @@ static void free_plan(tq_plan *plan) {
     TQ_EACH (node, plan->nodes) {
         free(node->operands);
         free(node->fields);
+        tq_bundle_free(node->bundle);
     }
+    for (size_t i = 0; plan->memos && i < plan->memo_count; i++)
+        tq_tensor_release(plan->memos[i]);
     if (plan->feed_site)
         tq_site_free(plan->feed_site);
     if (plan->fetch_site)
@@ -18,7 +22,7 @@ static void free_plan(tq_plan *plan) {
     void *arrays[] = {plan->feeds.items,    plan->fetches.items,  plan->nodes.items,
                       plan->stages.items,   plan->cells.items,    plan->ports.items,
                       plan->stateful.items, plan->preludes.items, plan->constants.items,
-                      plan->operand_of};
+                      plan->operand_of,     (void *)plan->memos};
     for (size_t i = 0; i < TQ_COUNT_OF(arrays); i++)
         free(arrays[i]);
     free(plan);
@@ -103,7 +107,9 @@ static tq_status lower(tq_plan *plan, const tq_ports *ports) {
     TQ_TRY(tq_plan_emit_nodes(plan));
     TQ_TRY(tq_plan_assign_slots(plan));
     TQ_TRY(measure_log(plan));
-    return tq_plan_cut_stages(plan);
+    TQ_TRY(tq_plan_cut_stages(plan));
+    TQ_TRY(tq_plan_find_constants(plan));
+    return tq_plan_fuse(plan);
 }
 
 /*

@@ -13,6 +13,7 @@
 typedef enum tq_node_kind {
     TQ_NODE_CALL,     /* a pure op or a user function */
     TQ_NODE_MAP,      /* the commonest call: it uses up one value and makes one, with no state */
+    TQ_NODE_BUNDLE,   /* a pure call that may stand in for those after it: see lower/bundle.h */
     TQ_NODE_SOURCE,   /* a call that is an input */
     TQ_NODE_BLOCKING, /* a call of either kind, to a user function that may wait */
     TQ_NODE_TAKE,     /* dequeue */
@@ -46,6 +47,7 @@ typedef struct tq_node {
     const tq_site *site;
     const char **fields;           /* of TAKE and PUT, if they name any */
     const tq_statement *statement; /* NULL for the nodes of feeds and fetches */
+    struct tq_bundle *bundle;
 } tq_node;
 
 /* A run of nodes that one actor fires. */
@@ -70,6 +72,9 @@ typedef struct tq_port {
     bool is_used_each_step; /* somewhere outside any switch or loop */
 } tq_port;
 
+/* The value of a node that is the same at every step; NULL until a step has computed it. */
+typedef tq_tensor *_Atomic tq_memo;
+
 typedef struct tq_plan {
     struct tq_plan *next;
     const tq_program *program;
@@ -87,7 +92,8 @@ typedef struct tq_plan {
     TQ_ARRAY(tq_tensor *) constants; /* NULL for those that a cell fills */
     tq_operand *operand_of;          /* by variable */
     tq_site *feed_site, *fetch_site;
-    uint32_t slot_count, log_room;
+    tq_memo *memos; /* that single steps share; a run has its own */
+    uint32_t memo_count, slot_count, log_room;
     bool logs_in_loop;   /* so a step's log may fill up */
     const tq_site *seed; /* NULL if the scope gives the random key */
     bool has_input, has_source, has_effect_op, has_blocking_effect, is_random;
@@ -102,6 +108,12 @@ void tq_plans_forget(tq_program *program);
 tq_status tq_plan_emit_nodes(tq_plan *plan);
 tq_status tq_plan_assign_slots(tq_plan *plan);
 tq_status tq_plan_cut_stages(tq_plan *plan);
+tq_status tq_plan_find_constants(tq_plan *plan);
+tq_status tq_plan_fuse(tq_plan *plan);
+
+static inline bool tq_node_is_pure(const tq_node *node) {
+    return node->site && node->site->op->role == TQ_ROLE_PURE;
+}
 
 static inline bool tq_node_jumps(const tq_node *node) {
     return node->kind == TQ_NODE_ROUTE || node->kind == TQ_NODE_MERGE ||

@@ -1,5 +1,5 @@
 /* The ops that keep a value's shape and elements: assign and cast. */
-#include "kernels/cpu/loops.h"
+#include "kernels/elementwise.h"
 #include "kernels/output.h"
 #include "kernels/table.h"
 
@@ -24,19 +24,15 @@ const tq_op tq_op_assign = {
     .run = run_assign,
 };
 
-static tq_dtype target_of(const tq_site *site) {
-    return (tq_dtype)site->params[1]->as.integer;
-}
-
 static tq_status infer_cast(const tq_site *site, const tq_type *inputs, tq_type *outputs) {
     outputs[0] = inputs[0];
-    outputs[0].dtype = target_of(site);
+    outputs[0].dtype = tq_cast_target(site);
     return TQ_OK;
 }
 
 static tq_status run_cast(tq_call *call) {
     const tq_tensor *x = call->inputs[0];
-    tq_dtype from = x->dtype, to = target_of(call->site);
+    tq_dtype from = x->dtype, to = tq_cast_target(call->site);
     if (from == to && x->kind == TQ_KIND_TENSOR)
         return run_assign(call);
     const tq_loops *loops;

@@ -1,8 +1,8 @@
 /* The ops of formulas.h, and increment: their rows, their type rule, and how they run. */
+#include "kernels/elementwise.h"
+
 #include "kernels/cpu/maths.h"
-#include "kernels/cpu/pass.h"
 #include "kernels/output.h"
-#include "kernels/recipe.h"
 #include "kernels/table.h"
 
 #include <stdlib.h>
@@ -34,9 +34,12 @@ static void order_operands(tq_pass *pass, tq_term *operands) {
     operands[!signed_side] = tq_pass_leaf(pass, TQ_INT8, 0, NULL, &zero);
 }
 
-/* Adds the op to a pass, given a term for each of its inputs. */
-static tq_term add_to_pass(tq_pass *pass, const tq_elementwise *op, const tq_recipe *recipe,
-                           const tq_term *inputs) {
+const tq_elementwise *tq_elementwise_of(const tq_site *site) {
+    return &((const attributes *)site->attributes)->op;
+}
+
+tq_term tq_pass_add_op(tq_pass *pass, const tq_elementwise *op, const tq_recipe *recipe,
+                       const tq_term *inputs) {
     tq_term operands[TQ_MAX_ARITY] = {0};
     for (int i = 0; i < op->arity; i++)
         operands[i] = op->numbers[i]
@@ -73,7 +76,7 @@ __attribute__((noinline)) static tq_status run_as_pass(tq_call *call) {
     TQ_TRY(tq_recipe_make(own->loops, &own->op, dtypes, &recipe));
     if (recipe.risk && call->inputs[0]->count > 0)
         TQ_TRY(tq_recipe_check(own->loops, &recipe, call->inputs[count - 1]));
-    add_to_pass(&pass, &own->op, &recipe, terms);
+    tq_pass_add_op(&pass, &own->op, &recipe, terms);
     TQ_TRY(tq_output_over_input(call, recipe.result, all.rank, all.shape));
     tq_pass_run(&pass, all.rank, all.shape, call->outputs[0]->data);
     return TQ_OK;

@@ -83,6 +83,9 @@ struct tq_call {
     uint64_t step;
     uint64_t random_key; /* for a `random` op: differs by seed, run, program, step and draw */
     tq_waker *waker;     /* for TQ_PENDING, which leaves inputs and outputs as they were */
+    /* If set, the input of an op that `reduces` has no data: tq_sweep_read computes its elements.
+     */
+    const struct tq_sweep *source;
 };
 
 typedef struct tq_op {
@@ -92,6 +95,7 @@ typedef struct tq_op {
     int outputs;
     tq_role role;
     bool elementwise; /* may write over an input that it is also given as another */
+    bool reduces;     /* its one input may come as a tq_call's `source` */
     bool random;
     bool blocking;
     bool items;             /* inputs may be records */

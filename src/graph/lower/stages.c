@@ -1,5 +1,5 @@
 /*
- * The last pass: the nodes are cut into stages. Pure ops next to each other share one, which all
+ * The third pass: the nodes are cut into stages. Pure ops next to each other share one, which all
  * workers may run at once on different steps. Whatever has state or may wait gets its own, so that
  * it overlaps with the rest.
  */

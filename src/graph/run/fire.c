@@ -1,6 +1,6 @@
 /* Fires nodes: the inner loop of every run. A node that answers TQ_PENDING is fired again. */
 #include "graph/checker.h"
-#include "graph/run/run.h"
+#include "graph/run/bundles.h"
 #include "kernels/random.h"
 
 enum {
@@ -150,6 +150,43 @@ __attribute__((noinline)) static tq_status map(firing *now, tq_frame *frame, con
     }
     tq_set_slot(frame, node->first_output, value);
     *at = node;
+    return status;
+}
+
+/* Fires the chain that starts at `*at` and moves that to its last node, or else fires one node. */
+static tq_status call_chain(firing *now, tq_frame *frame, const tq_node **at, tq_bundle *chain) {
+    tq_status status = chain ? tq_fire_chain(now->flow, frame, chain, &now->heaviest) : TQ_DECLINED;
+    if (TQ_UNLIKELY(status == TQ_DECLINED))
+        return call_op(now, frame, *at);
+    *at += chain->length - 1;
+    return status;
+}
+
+static tq_status compute_constants(firing *now, tq_frame *frame, const tq_node **at) {
+    const tq_node *head = *at;
+    TQ_TRY(call_chain(now, frame, at, head->bundle->fused));
+    while (*at + 1 < head + head->bundle->length) {
+        const tq_node *node = ++*at;
+        TQ_TRY(call_chain(now, frame, at, node->bundle));
+    }
+    tq_keep_constants(now->flow, frame, head->bundle);
+    return TQ_OK;
+}
+
+__attribute__((noinline)) static tq_status call_bundle(firing *now, tq_frame *frame,
+                                                       const tq_node **at) {
+    const tq_node *head = *at;
+    if (head->bundle->fusion)
+        return call_chain(now, frame, at, head->bundle);
+    tq_status status = tq_recall_constants(now->flow, frame, head->bundle);
+    if (TQ_UNLIKELY(status == TQ_DECLINED)) {
+        pthread_mutex_lock(&now->flow->memo_lock);
+        if ((status = tq_recall_constants(now->flow, frame, head->bundle)) == TQ_DECLINED)
+            status = compute_constants(now, frame, at);
+        pthread_mutex_unlock(&now->flow->memo_lock);
+    }
+    if (TQ_LIKELY(status == TQ_OK))
+        *at = head + head->bundle->length - 1;
     return status;
 }
 
@@ -317,8 +354,9 @@ INLINE bool fire_step(firing *now, tq_frame *frame, const tq_node *nodes, uint32
     do {
         bool jumps = false;
         const tq_node *last = node;
-        tq_status status = node->kind == TQ_NODE_MAP ? map(now, frame, &last, beyond)
-                                                     : fire_node(now, frame, node, &jumps);
+        tq_status status = node->kind == TQ_NODE_MAP      ? map(now, frame, &last, beyond)
+                           : node->kind == TQ_NODE_BUNDLE ? call_bundle(now, frame, &last)
+                                                          : fire_node(now, frame, node, &jumps);
         if (TQ_UNLIKELY(status != TQ_OK))
             return interrupt(now, frame, last, status);
         node = jumps ? nodes + last->target : last + 1;

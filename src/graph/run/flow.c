@@ -46,6 +46,7 @@ static size_t lay_out(tq_flow *flow, uintptr_t block) {
     PLACE(variables, plan->cells.count);
     PLACE(outlets, plan->ports.count);
     PLACE(constants, plan->constants.count);
+    PLACE(memos, plan->memos ? 0 : plan->memo_count);
     PLACE(op_states, plan->stateful.count + 1);
 #undef PLACE
     return at - block;
@@ -57,6 +58,7 @@ tq_status tq_flow_build(tq_flow *flow, tq_run *run, const tq_plan *plan) {
                       .slot_count = plan->slot_count,
                       .log_room = plan->log_room,
                       .pace = 1,
+                      .memo_lock = PTHREAD_MUTEX_INITIALIZER,
                       .cut = {UINT64_MAX, TQ_END}};
     size_up(flow);
     size_t size = lay_out(flow, 0) + TQ_APART;
@@ -65,6 +67,7 @@ tq_status tq_flow_build(tq_flow *flow, tq_run *run, const tq_plan *plan) {
     lay_out(flow, tq_round_up((uintptr_t)memset(flow->block, 0, size), TQ_APART));
     for (size_t i = 0; i < plan->constants.count; i++)
         flow->constants[i] = plan->constants.items[i];
+    flow->memos = plan->memos ? plan->memos : flow->memos;
     tq_lane *lanes = flow->lanes;
     for (size_t i = 0; i < plan->stages.count; i++) {
         tq_actor_init(&flow->actors[i], flow, i, lanes, lanes_for(&plan->stages.items[i], run));
@@ -134,6 +137,8 @@ void tq_flow_let_go(tq_flow *flow) {
     tq_timer_cancel(flow->run->op_context.reactor, &retirer->flush_timer);
     for (size_t i = 0; i < flow->opened_count; i++)
         stateful_node(flow, i)->site->op->close(flow->op_states[i + 1]);
+    for (size_t i = 0; !flow->plan->memos && i < flow->plan->memo_count; i++)
+        tq_tensor_release(flow->memos[i]);
     for (size_t i = 0; i < flow->claimed_count; i++) {
         tq_tensor_release(flow->variables[i].ahead);
         tq_scope_unclaim(flow->run->scope, flow->variables[i].claim, flow->variables[i].committed);

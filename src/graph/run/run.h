@@ -191,6 +191,7 @@ struct tq_flow {
     uint64_t frame_mask;
     uint32_t slot_count, log_room; /* the plan's, a load nearer */
     tq_tensor **constants;
+    tq_memo *memos;
     tq_variable_state *variables; /* by cell */
     size_t claimed_count;
     void **op_states; /* by tq_node.target, from 1 */
@@ -216,6 +217,7 @@ struct tq_flow {
     _Atomic(tq_bystander *) bystanders;
 
     _Alignas(TQ_APART) tq_retirer retirer;
+    pthread_mutex_t memo_lock; /* held while constants are computed, so that they are only once */
     /* Under the run's lock. */
     tq_cut cut;
     size_t outputs_left; /* that still have a reader */

@@ -8,80 +8,150 @@
 #include "sched/parallel.h"
 
 #include <stdalign.h>
-#include <string.h>
 
 enum {
-    LONG_ROW_BYTES = 1024, /* from here on, a turn per row costs less than gathering */
+    SCRATCH_BYTES =
+        8 * TQ_TILE_BYTES, /* fits the L1 cache; a pass that needs more cuts its tiles */
+    SHORT_ROWS = 4,        /* with this few to a tile, a turn per row costs less than gathering */
     COPIED_ROW_BYTES = 64, /* from here on, a call per row costs less than moving each element */
     ROUND_ROWS = 64,       /* a multiple of this many rows leaves no loop a tail */
 };
 
-/* Axes go from the innermost outwards. */
-typedef struct layout {
-    int rank;
-    size_t count, lengths[TQ_MAX_RANK];
-    unsigned varying[TQ_MAX_RANK]; /* a bit for each leaf that varies along the axis */
-    unsigned gathered;             /* likewise */
-    size_t tile;                   /* in elements */
-} layout;
-
-typedef struct tile_buffer {
-    alignas(TQ_CACHE_LINE) char bytes[TQ_TILE_BYTES];
-} tile_buffer;
+typedef struct scratch {
+    alignas(TQ_CACHE_LINE) char bytes[SCRATCH_BYTES];
+} scratch;
 
 static size_t size_of(const tq_pass_term *term) {
     return tq_dtypes[term->dtype].size;
 }
 
-static void merge_axes(const tq_pass *pass, int rank, const int64_t *shape, layout *plan) {
-    plan->rank = 0;
-    plan->count = plan->lengths[0] = 1;
-    plan->varying[0] = 0;
-    for (int back = 1; back <= rank; back++) {
-        size_t length = (size_t)shape[rank - back];
-        if (length == 1)
-            continue;
-        unsigned varying = 0;
-        for (tq_term t = 0; t < pass->count; t++) {
-            const tq_pass_term *term = &pass->terms[t];
-            varying |= (unsigned)(back <= term->rank && term->shape[term->rank - back] != 1) << t;
+/* ---- Sealing ---- */
+
+static bool is_partial_leaf(const tq_pass *pass, const tq_pass_term *term) {
+    return !term->loop && term->varying != 0 && term->varying != pass->varying;
+}
+
+/* A bit for each operand that varies along none of `axes`. */
+static uint8_t repeats_of(const tq_pass *pass, const tq_pass_term *term, tq_varying axes) {
+    unsigned repeats = 0;
+    for (int i = 0; i < term->arity; i++)
+        repeats |= (unsigned)!(pass->terms[term->operands[i]].varying & axes) << i;
+    return (uint8_t)repeats;
+}
+
+/* A gathered leaf keeps its buffer from tile to tile. Returns how many there are in all. */
+static unsigned assign_buffers(tq_pass *pass) {
+    uint64_t taken = 0, ever = 0;
+    for (tq_pass_term *term = pass->terms; term < pass->terms + pass->count; term++) {
+        if (is_partial_leaf(pass, term)) {
+            term->buffer = (uint8_t)__builtin_ctzll(~taken);
+            ever = taken |= (uint64_t)1 << term->buffer;
         }
-        plan->count *= length;
-        if (plan->rank > 0 && plan->varying[plan->rank - 1] == varying) {
+    }
+    pass->is_flat = !taken;
+    for (tq_term s = 0; s < pass->step_count; s++) {
+        tq_pass_term *term = &pass->terms[pass->steps[s]];
+        if (!term->is_stored) {
+            term->buffer = (uint8_t)__builtin_ctzll(~taken);
+            ever |= taken |= (uint64_t)1 << term->buffer;
+        }
+        /* Its operands, and itself if nothing uses it. */
+        for (int i = 0; i <= term->arity; i++) {
+            const tq_pass_term *used = i < term->arity ? &pass->terms[term->operands[i]] : term;
+            if (used->loop && !used->is_stored && used->last_use == pass->steps[s])
+                taken &= ~((uint64_t)1 << used->buffer);
+        }
+    }
+    return (unsigned)__builtin_ctzll(~ever);
+}
+
+void tq_pass_seal(tq_pass *pass) {
+    size_t widest = 1;
+    pass->terms[pass->count - 1].is_stored = true;
+    pass->varying = pass->step_count = 0;
+    for (tq_term t = 0; t < pass->count; t++) {
+        tq_pass_term *term = &pass->terms[t];
+        widest = TQ_MAX(widest, size_of(term));
+        pass->varying |= term->varying;
+        term->last_use = t;
+        if (!term->loop)
+            continue;
+        pass->steps[pass->step_count++] = t;
+        term->repeats = repeats_of(pass, term, UINT8_MAX);
+        for (int i = 0; i < term->arity; i++)
+            pass->terms[term->operands[i]].last_use = t;
+    }
+    pass->buffer_bytes = TQ_TILE_BYTES;
+    for (unsigned buffers = assign_buffers(pass); buffers * pass->buffer_bytes > SCRATCH_BYTES;)
+        pass->buffer_bytes /= 2;
+    pass->tile = pass->buffer_bytes >> __builtin_ctzl(widest);
+    /* An element is read and written, and a step within the cache costs about half of either. */
+    pass->cost = (uint16_t)(widest * (2 + pass->step_count / 2u));
+}
+
+/* ---- Layouts ---- */
+
+/* Axes go from the innermost outwards. */
+typedef struct layout {
+    int rank;
+    size_t lengths[TQ_MAX_RANK];
+    tq_varying axes[TQ_MAX_RANK]; /* one of those that were merged */
+    bool gathers;
+    size_t tile; /* in elements */
+} layout;
+
+static bool vary_alike(const tq_pass *pass, tq_varying axis, tq_varying other) {
+    for (const tq_pass_term *term = pass->terms; term < pass->terms + pass->count; term++)
+        if (!(term->varying & axis) != !(term->varying & other))
+            return false;
+    return true;
+}
+
+static void lay_out(const tq_sweep *sweep, layout *plan) {
+    const tq_pass *pass = sweep->pass;
+    plan->gathers = false;
+    plan->tile = pass->tile;
+    plan->rank = pass->is_flat;
+    plan->lengths[0] = sweep->count;
+    plan->axes[0] = UINT8_MAX;
+    if (pass->is_flat)
+        return;
+    for (unsigned left = pass->varying; left; left &= left - 1) {
+        tq_varying axis = (tq_varying)(left & -left);
+        size_t length = (size_t)sweep->shape_end[-1 - __builtin_ctz(left)];
+        if (plan->rank > 0 && vary_alike(pass, plan->axes[plan->rank - 1], axis)) {
             plan->lengths[plan->rank - 1] *= length;
         } else {
             plan->lengths[plan->rank] = length;
-            plan->varying[plan->rank++] = varying;
+            plan->axes[plan->rank++] = axis;
         }
+    }
+    plan->gathers = plan->lengths[0] * SHORT_ROWS < plan->tile;
+    if (plan->gathers) {
+        size_t rows = plan->tile / plan->lengths[0];
+        plan->tile = (rows < ROUND_ROWS ? rows : rows - rows % ROUND_ROWS) * plan->lengths[0];
     }
 }
 
-static void choose_tiles(const tq_pass *pass, layout *plan) {
-    size_t widest = 1;
-    for (tq_term t = 0; t < pass->count; t++)
-        widest = TQ_MAX(widest, size_of(&pass->terms[t]));
-    plan->tile = (size_t)TQ_TILE_BYTES >> __builtin_ctzl(widest);
-    plan->gathered = 0;
-    if (plan->rank < 2 || plan->lengths[0] * widest >= LONG_ROW_BYTES)
-        return;
-    for (int axis = 1; axis < plan->rank; axis++)
-        plan->gathered |= plan->varying[axis] ^ plan->varying[0];
-    size_t rows = plan->tile / plan->lengths[0];
-    plan->tile = (rows < ROUND_ROWS ? rows : rows - rows % ROUND_ROWS) * plan->lengths[0];
-}
-
 /* Which of a leaf's elements stands at `position` of the output. */
-static size_t locate(const layout *plan, tq_term leaf, size_t position) {
+static size_t locate(const layout *plan, tq_varying varying, size_t position) {
     size_t index = 0, stride = 1;
     int axis = 0;
     for (; axis < plan->rank - 1; position /= plan->lengths[axis++]) {
-        if (plan->varying[axis] >> leaf & 1) {
+        if (varying & plan->axes[axis]) {
             index += position % plan->lengths[axis] * stride;
             stride *= plan->lengths[axis];
         }
     }
-    return index + (plan->varying[axis] >> leaf & 1) * position * stride;
+    return varying & plan->axes[axis] ? index + position * stride : index;
 }
+
+/* Where a tile starts, at or before `position`. */
+static size_t tile_start(const layout *plan, size_t position) {
+    return position - (plan->gathers ? position : position % plan->lengths[0]) % plan->tile;
+}
+
+/* ---- Gathering ---- */
 
 /* Rows of a leaf that follow one another along the second axis. Steps are in bytes. */
 typedef struct row_run {
@@ -119,102 +189,125 @@ static void copy_rows(const tq_loops *loops, tq_dtype dtype, char *to, row_run r
     }
 }
 
-static void gather(const tq_pass *pass, const layout *plan, tq_term leaf, size_t position,
+/* The rows from `row` on that hold `count` elements. */
+static void gather(const tq_sweep *sweep, const layout *plan, tq_term leaf, size_t row,
                    size_t count, char *to) {
-    const tq_pass_term *term = &pass->terms[leaf];
+    const tq_pass_term *term = &sweep->pass->terms[leaf];
     size_t size = size_of(term);
     row_run run = {.length = plan->lengths[0],
-                   .element_step = (plan->varying[0] >> leaf & 1) * size};
-    if (plan->varying[1] >> leaf & 1)
+                   .element_step = term->varying & plan->axes[0] ? size : 0};
+    if (term->varying & plan->axes[1])
         run.row_step = run.element_step ? run.length * size : size;
-    for (size_t row = position / run.length, end = row + count / run.length; row < end;) {
-        run.from = term->data + locate(plan, leaf, row * run.length) * size;
+    for (size_t end = row + (count + run.length - 1) / run.length; row < end; row += run.rows) {
+        run.from =
+            (char *)sweep->memory[leaf] + locate(plan, term->varying, row * run.length) * size;
         run.rows = TQ_MIN(end - row, plan->lengths[1] - row % plan->lengths[1]);
-        copy_rows(pass->loops, term->dtype, to, run);
+        copy_rows(sweep->pass->loops, term->dtype, to, run);
         to += run.rows * run.length * size;
-        row += run.rows;
     }
 }
 
-/* Where a tile starts, at or before `position`. */
-static size_t tile_start(const layout *plan, size_t position) {
-    bool spans_rows = plan->gathered || plan->rank < 2;
-    return position - (spans_rows ? position : position % plan->lengths[0]) % plan->tile;
+/* ---- Sweeping ---- */
+
+static char *buffer_of(const tq_pass *pass, const tq_pass_term *term, scratch *room) {
+    return room->bytes + (size_t)term->buffer * pass->buffer_bytes;
 }
 
-/* A run's place in its pass. */
-typedef struct sweep {
-    size_t position, count; /* of the tile at hand */
-    const void *data[TQ_PASS_TERMS];
-    unsigned repeated; /* a bit for each term that is one element in this tile */
-    unsigned kept;     /* a bit for each leaf whose gathered tile serves for all the rest */
-    tile_buffer buffers[TQ_PASS_TERMS];
-} sweep;
-
-static void read_leaf(const tq_pass *pass, const layout *plan, tq_term leaf, sweep *at) {
-    const tq_pass_term *term = &pass->terms[leaf];
-    unsigned bit = 1u << leaf;
-    if (!(plan->gathered & bit)) {
-        at->data[leaf] = term->data + locate(plan, leaf, at->position) * size_of(term);
-        at->repeated |= bit & ~plan->varying[0];
-    } else if (!(at->kept & bit)) {
-        gather(pass, plan, leaf, at->position, at->count, at->buffers[leaf].bytes);
-        at->data[leaf] = at->buffers[leaf].bytes;
-        if (plan->rank == 2)
-            at->kept |= bit & plan->varying[0];
+/* `at` says where the leaves and the stored terms lie. Only along `axes` does the tile extend. */
+__attribute__((always_inline)) static inline void
+compute_tile(const tq_pass *pass, void **at, size_t count, tq_varying axes, scratch *room) {
+    for (const tq_term *step = pass->steps, *end = step + pass->step_count; step < end; step++) {
+        const tq_pass_term *term = &pass->terms[*step];
+        if (!term->is_stored)
+            at[*step] = buffer_of(pass, term, room);
+        const void *inputs[] = {at[term->operands[0]], at[term->operands[1]],
+                                at[term->operands[2]]};
+        term->loop(at[*step], inputs, term->varying & axes ? count : 1,
+                   axes == UINT8_MAX ? term->repeats : repeats_of(pass, term, axes));
     }
 }
 
-static void compute(const tq_pass_term *term, tq_term number, void *output, sweep *at) {
-    const void *inputs[TQ_MAX_ARITY];
-    unsigned repeats = 0;
-    for (int i = 0; i < term->arity; i++) {
-        inputs[i] = at->data[term->operands[i]];
-        repeats |= (at->repeated >> term->operands[i] & 1) << i;
-    }
-    bool is_repeated = repeats == (1u << term->arity) - 1;
-    term->loop(output, inputs, is_repeated ? 1 : at->count, repeats);
-    at->data[number] = output;
-    at->repeated |= (unsigned)is_repeated << number;
+/* How far a thread has come in its range of positions. */
+typedef struct progress {
+    size_t first, position;
+    size_t skew, count; /* how far into a short row the tile at hand starts, and its elements */
+    void *at[TQ_PASS_TERMS];
+    scratch room;
+} progress;
+
+static void *read_partial_leaf(const tq_sweep *sweep, const layout *plan, tq_term leaf,
+                               progress *now) {
+    const tq_pass_term *term = &sweep->pass->terms[leaf];
+    if (!plan->gathers)
+        return (char *)sweep->memory[leaf] +
+               locate(plan, term->varying, now->position) * size_of(term);
+    char *buffer = buffer_of(sweep->pass, term, &now->room);
+    bool is_one_row = plan->rank == 2 && (term->varying & plan->axes[0]);
+    if (!is_one_row || now->position == now->first)
+        gather(sweep, plan, leaf, now->position / plan->lengths[0], now->skew + now->count, buffer);
+    return buffer + now->skew * size_of(term);
 }
 
-typedef struct pass_job {
-    const tq_pass *pass;
+/* With an `output`, the last term goes there and not to its memory. */
+static void sweep_range(const tq_sweep *sweep, const layout *plan, size_t first, size_t end,
+                        char *output) {
+    const tq_pass *pass = sweep->pass;
+    tq_term last = pass->count - 1, moving[TQ_PASS_TERMS], moving_count = 0;
+    progress now;
+    now.first = first;
+    for (tq_term t = 0; t <= last; t++) {
+        const tq_pass_term *term = &pass->terms[t];
+        now.at[t] = sweep->memory[t];
+        if (term->loop ? term->is_stored && !(output && t == last) : term->varying != 0)
+            moving[moving_count++] = t;
+    }
+    for (now.position = first; now.position < end; now.position += now.count) {
+        size_t column = pass->is_flat ? now.position : now.position % plan->lengths[0];
+        now.skew = plan->gathers ? column : 0;
+        now.count = TQ_MIN(plan->tile - now.skew, end - now.position);
+        if (!plan->gathers)
+            now.count = TQ_MIN(now.count, plan->lengths[0] - column);
+        for (const tq_term *t = moving; t < moving + moving_count; t++)
+            now.at[*t] = pass->terms[*t].varying == pass->varying
+                             ? (char *)sweep->memory[*t] + now.position * size_of(&pass->terms[*t])
+                             : read_partial_leaf(sweep, plan, *t, &now);
+        if (output)
+            now.at[last] = output + (now.position - first) * size_of(&pass->terms[last]);
+        compute_tile(pass, now.at, now.count, plan->gathers ? UINT8_MAX : plan->axes[0], &now.room);
+    }
+}
+
+static void sweep_share(void *context, size_t first, size_t end) {
+    const tq_sweep *sweep = context;
     layout plan;
-    char *output;
-} pass_job;
-
-static void run_share(void *context, size_t first, size_t end) {
-    const pass_job *job = context;
-    const tq_pass *pass = job->pass;
-    const layout *plan = &job->plan;
-    tq_term last = pass->count - 1;
-    sweep at;
-    at.kept = 0;
-    at.position = first ? tile_start(plan, first) : 0;
-    for (end = end < plan->count ? tile_start(plan, end) : end; at.position < end;) {
-        at.count = TQ_MIN(plan->tile, end - at.position);
-        if (!plan->gathered && plan->rank > 1)
-            at.count = TQ_MIN(at.count, plan->lengths[0] - at.position % plan->lengths[0]);
-        at.repeated = 0;
-        for (tq_term t = 0; t < last; t++) {
-            if (pass->terms[t].loop)
-                compute(&pass->terms[t], t, at.buffers[t].bytes, &at);
-            else
-                read_leaf(pass, plan, t, &at);
-        }
-        const tq_pass_term *result = &pass->terms[last];
-        compute(result, last, job->output + at.position * size_of(result), &at);
-        at.position += at.count;
-    }
+    lay_out(sweep, &plan);
+    sweep_range(sweep, &plan, first ? tile_start(&plan, first) : 0,
+                end < sweep->count ? tile_start(&plan, end) : end, NULL);
 }
 
-void tq_pass_run(const tq_pass *pass, int rank, const int64_t *shape, void *output) {
-    pass_job job = {.pass = pass, .output = output};
-    merge_axes(pass, rank, shape, &job.plan);
-    if (job.plan.count == 0)
-        return;
-    choose_tiles(pass, &job.plan);
-    size_t bytes = 2 * job.plan.count * size_of(&pass->terms[pass->count - 1]);
-    tq_parallel_for(job.plan.count, bytes, run_share, &job);
+__attribute__((noinline)) static void sweep_one_tile(tq_sweep *sweep) {
+    scratch room;
+    compute_tile(sweep->pass, sweep->memory, sweep->count, UINT8_MAX, &room);
+}
+
+void tq_sweep_run(tq_sweep *sweep) {
+    if (sweep->pass->is_flat && sweep->count <= sweep->pass->tile)
+        sweep_one_tile(sweep);
+    else
+        tq_parallel_for(sweep->count, sweep->count * sweep->pass->cost, sweep_share, sweep);
+}
+
+void tq_sweep_read(const tq_sweep *sweep, size_t first, size_t count, void *output) {
+    layout plan;
+    lay_out(sweep, &plan);
+    sweep_range(sweep, &plan, first, first + count, output);
+}
+
+void tq_pass_run(tq_pass *pass, int rank, const int64_t *shape, void *output) {
+    tq_pass_seal(pass);
+    tq_sweep sweep;
+    tq_sweep_start(&sweep, pass, rank ? shape + rank : NULL);
+    sweep.memory[pass->count - 1] = output;
+    if (sweep.count > 0)
+        tq_sweep_run(&sweep);
 }
