@@ -83,7 +83,7 @@ struct tq_call {
     uint64_t step;
     uint64_t random_key; /* for a `random` op: differs by seed, run, program, step and draw */
     tq_waker *waker;     /* for TQ_PENDING, which leaves inputs and outputs as they were */
-    /* If set, the input of an op that `reduces` has no data: tq_sweep_read computes its elements.
+    /* If set, the input of an op that `reduces` has elements but no data: this computes them.
      */
     const struct tq_sweep *source;
 };

@@ -3,6 +3,7 @@
 
 #include "kernels/axes.h"
 #include "kernels/cpu/fold.h"
+#include "kernels/cpu/pass.h"
 #include "kernels/number.h"
 #include "kernels/output.h"
 #include "kernels/table.h"
@@ -59,7 +60,16 @@ static tq_status infer_reduction(const tq_site *site, const tq_type *inputs, tq_
     return reduced_type(site, &inputs[0], &(unsigned){0}, &outputs[0]);
 }
 
-/* `x` and `total` are not empty. `job` comes with its loops and formula. */
+static tq_status store_source(tq_folding *job, const tq_tensor *x, tq_tensor **stored) {
+    TQ_TRY(tq_tensor_new(x->dtype, x->rank, x->shape, stored));
+    tq_sweep sweep = *job->source;
+    job->input = sweep.memory[sweep.pass->count - 1] = (*stored)->data;
+    job->source = NULL;
+    tq_sweep_run(&sweep);
+    return TQ_OK;
+}
+
+/* `x` and `total` are not empty. `job` comes with its loops, its formula and any source. */
 static tq_status fold_axes(tq_folding *job, const tq_tensor *x, unsigned axes, tq_tensor *total) {
     job->from = x->dtype;
     job->dtype = total->dtype;
@@ -75,6 +85,8 @@ static tq_status fold_axes(tq_folding *job, const tq_tensor *x, unsigned axes, t
         job->outer = 1;
         for (int outside = axis; outside >= 0; outside--)
             job->outer *= (size_t)x->shape[outside];
+        if (job->source && tq_fold_reads_scraps(job))
+            TQ_TRY(store_source(job, x, &partial));
 
         int64_t left = (int64_t)(job->outer * job->inner);
         tq_tensor *next = NULL;
@@ -88,6 +100,7 @@ static tq_status fold_axes(tq_folding *job, const tq_tensor *x, unsigned axes, t
         partial = next;
         job->from = job->dtype;
         job->input = next ? next->data : NULL;
+        job->source = NULL;
     } while (partial);
     return TQ_OK;
 }
@@ -116,7 +129,9 @@ __attribute__((noinline)) static tq_status reduce_axes(tq_call *call, const tq_l
     TQ_TRY(tq_tensor_new(tq_working_dtype(result.dtype), result.rank, result.shape, call->outputs));
 
     tq_tensor *total = call->outputs[0];
-    TQ_TRY(tq_reduce(loops, formulas[kind], x, axes, total));
+    tq_folding job = {.loops = loops, .formula = formulas[kind], .source = call->source};
+    TQ_TRY(job.source ? fold_axes(&job, x, axes, total)
+                      : tq_reduce(loops, job.formula, x, axes, total));
     if (kind == ALL && x->count == 0)
         memset(total->data, true, total->count);
     if (kind == MEAN)
@@ -132,7 +147,7 @@ static tq_status run_reduction(tq_call *call) {
     const tq_loops *loops;
     TQ_TRY(tq_loops_current(&loops));
     tq_fold_loop fold = loops->folds[formulas[kind]][x->dtype];
-    if (!fold || site->params[AXIS] || site->params[KEEPDIM] || x->count == 0 ||
+    if (!fold || call->source || site->params[AXIS] || site->params[KEEPDIM] || x->count == 0 ||
         tq_bytes_of(x) > TQ_TILE_BYTES || result_dtype(kind, x->dtype) != x->dtype)
         return reduce_axes(call, loops);
     TQ_TRY(tq_tensor_new(x->dtype, 0, NULL, &call->outputs[0]));
@@ -146,7 +161,7 @@ static tq_status run_reduction(tq_call *call) {
     .params = {{"x", TQ_PARAM_TENSOR, false},     \
                {"axis", TQ_PARAM_INTS, true},     \
                {"keepdim", TQ_PARAM_BOOL, true}}, \
-    .outputs = 1, .infer = infer_reduction, .run = run_reduction
+    .outputs = 1, .reduces = true, .infer = infer_reduction, .run = run_reduction
 
 const tq_op tq_op_sum = {
     .name = "sum",

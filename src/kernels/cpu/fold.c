@@ -1,5 +1,6 @@
 #include "kernels/cpu/fold.h"
 
+#include "kernels/cpu/pass.h"
 #include "kernels/number.h"
 #include "sched/parallel.h"
 
@@ -17,8 +18,26 @@ static size_t tile_of(const tq_folding *job) {
     return (size_t)TQ_TILE_BYTES >> __builtin_ctzl(size_of(job));
 }
 
+__attribute__((noinline)) static void compute_input(const tq_folding *job, size_t position,
+                                                    size_t count, char *output) {
+    if (job->from == job->dtype) {
+        tq_sweep_read(job->source, position, count, output);
+        return;
+    }
+    alignas(TQ_CACHE_LINE) char uncast[TQ_TILE_BYTES];
+    for (size_t done = 0, part; done < count; done += part) {
+        part = TQ_MIN(count - done, sizeof uncast / tq_dtypes[job->from].size);
+        tq_sweep_read(job->source, position + done, part, uncast);
+        tq_cast(job->loops, job->from, uncast, job->dtype, output + done * size_of(job), part);
+    }
+}
+
 /* Elements of the input in the job's dtype: where they lie, or else up to a tile in `buffer`. */
 static const void *read_input(const tq_folding *job, size_t position, size_t count, void *buffer) {
+    if (job->source) {
+        compute_input(job, position, count, buffer);
+        return buffer;
+    }
     const char *elements = job->input + position * tq_dtypes[job->from].size;
     if (job->from == job->dtype)
         return elements;

@@ -13,10 +13,16 @@ typedef struct tq_folding {
     tq_formula formula;
     tq_dtype from, dtype; /* of the input, and of the arithmetic and the output */
     const char *input;
-    size_t outer, length, inner; /* the input's shape, none of them 0; the middle axis goes */
+    const struct tq_sweep *source; /* if set, it computes the input as that is read */
+    size_t outer, length, inner;   /* the input's shape, none of them 0; the middle axis goes */
 } tq_folding;
 
 void tq_fold_axis(const tq_folding *job, void *output);
+
+/* Whether the fold reads its input in pieces so short that a source would be slow to give them. */
+static inline bool tq_fold_reads_scraps(const tq_folding *job) {
+    return job->inner > 1 && job->inner * TQ_MAX(job->length / 8, 1) < 128;
+}
 
 /* Sets the job's shape to that of `x`, with `axis` in the middle. */
 static inline void tq_fold_around(tq_folding *job, const tq_tensor *x, int axis) {
