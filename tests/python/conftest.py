@@ -1,7 +1,10 @@
+import functools
 import os
 from pathlib import Path
 
 import pytest
+
+import tenq
 
 ROOT = Path(__file__).parents[2]
 
@@ -16,3 +19,9 @@ def queue_folder(tmp_path, monkeypatch):
 def command():
     """The path of the `tenq` command."""
     return str(Path(os.environ.get("TENQ_BUILD", ROOT / "build"), "tenq"))
+
+
+@pytest.fixture(params=[False, True], ids=["private", "shared"])
+def new_queue(request):
+    """Makes queues, of each kind in turn."""
+    return functools.partial(tenq.Queue, shared=request.param)
