@@ -20,10 +20,20 @@ void tq_on_wait(bool (*interrupted)(void *context), void *context) {
     check.context = context;
 }
 
-tq_time tq_now(void) {
+static tq_time read_clock(clockid_t clock) {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return now.tv_sec * TQ_SECOND + now.tv_nsec;
+}
+
+tq_time tq_now(void) {
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+bool tq_has_ticked(tq_time *tick) {
+    tq_time before = *tick;
+    *tick = read_clock(CLOCK_MONOTONIC_COARSE);
+    return before != 0 && before != *tick;
 }
 
 tq_time tq_deadline(double timeout) {

@@ -15,6 +15,10 @@ typedef int64_t tq_time;
 
 tq_time tq_now(void);
 
+/* Whether the kernel's clock, which moves every few milliseconds, has since the last call with this
+ * `*tick`, which starts as 0. Much cheaper than tq_now. */
+bool tq_has_ticked(tq_time *tick);
+
 /* `timeout` seconds from now. Zero, a negative timeout or NaN gives a time that has passed. */
 tq_time tq_deadline(double timeout);
 

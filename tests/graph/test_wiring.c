@@ -113,6 +113,74 @@ TEST(lingering_batches_keep_every_item_in_order) {
     assert_gets_range(rig.output, 0, ITEMS);
 }
 
+static void fail_at_the_gate(void) {
+    WAIT_UNTIL(rig.at_gate > 0);
+    let_it_run();
+    rig.gate_is_open = true;
+    assert_fails(rig_wait(), TQ_FAILED, "cannot stand 5");
+    assert_int_equal(rig.swallowed, 5);
+    assert_int_equal(stats_of(rig.input).waiting, 15);
+}
+
+TEST(items_sent_against_credits_come_back_from_a_failure) {
+    put_range(rig.input, 0, 20);
+    rig_start("queue work()\nqueue credits()\n"
+              "program grant(steps=8) { enqueue(credits, 1) }\n"
+              "program sender { credit = dequeue(credits); enqueue(work, dequeue(input)) }\n"
+              "program worker { swallow(reject(gate(dequeue(work), 5), 5)); enqueue(credits, 1) }");
+    fail_at_the_gate();
+}
+
+TEST(items_between_two_programs_with_state_come_back_from_a_failure) {
+    put_range(rig.input, 0, 20);
+    rig_start("queue a()\nqueue b()\nqueue link()\n"
+              "program seed { enqueue(a, 0); enqueue(b, 0) }\n"
+              "program first { enqueue(a, dequeue(a) + 1); enqueue(link, dequeue(input)) }\n"
+              "program second { enqueue(b, dequeue(b) + 1)\n"
+              "  swallow(reject(gate(dequeue(link), 5), 5)) }");
+    fail_at_the_gate();
+}
+
+TEST(a_reader_with_its_dequeue_in_a_loop_drains_what_came_before_a_failure) {
+    rig_start(
+        "queue rows()\n"
+        "program load { enqueue(rows, reject(next(), 40)) }\n"
+        "program pairs { i = 0; while i < 2 { swallow(gate(dequeue(rows), 0)); i = i + 1 } }");
+    WAIT_UNTIL(tq_run_steps(rig.run, 0) == 40);
+    let_it_run();
+    rig.gate_is_open = true;
+    assert_status(rig_wait(), TQ_FAILED);
+    assert_int_equal(rig.swallowed, 40);
+}
+
+TEST(a_freed_run_gives_its_readers_a_true_cause) {
+    tq_queue *results = rig_queue("results", (tq_queue_options){0});
+    rig_start("queue results()\nprogram p { enqueue(results, dequeue(input)) }");
+    tq_fail(TQ_IO, "something unrelated");
+    rig_parse(NULL);
+    assert_fails(end_of(results), TQ_FAILED, "abandoned");
+}
+
+static void note_release(void *released) {
+    *(bool *)released = true;
+}
+
+TEST(a_run_of_no_programs_lets_go_of_its_scope) {
+    tq_pipeline *pipeline;
+    tq_scope *scope;
+    tq_tensor *value;
+    bool released = false;
+    assert_ok(tq_pipeline_new(&pipeline));
+    assert_ok(tq_scope_new(&scope));
+    assert_ok(tq_tensor_wrap(TQ_UINT8, 0, NULL, "x", note_release, &released, &value));
+    assert_ok(tq_scope_set(scope, "v", value));
+    assert_ok(tq_pipeline_run(pipeline, &(tq_run_options){.scope = scope}));
+    tq_tensor_release(value);
+    tq_scope_release(scope);
+    tq_pipeline_free(pipeline);
+    assert_true(released);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIG_TEST(a_stop_halts_a_program_that_seldom_reads_what_feeds_it),
@@ -125,6 +193,11 @@ int main(void) {
         RIG_TEST(a_stream_cut_short_by_another_programs_failure_does_not_end_cleanly),
         RIG_TEST(a_queue_made_in_the_runs_own_scope_can_deadlock),
         RIG_TEST(a_self_fed_batch_is_as_large_as_in_a_serial_run),
+        RIG_TEST(items_sent_against_credits_come_back_from_a_failure),
+        RIG_TEST(items_between_two_programs_with_state_come_back_from_a_failure),
+        RIG_TEST(a_reader_with_its_dequeue_in_a_loop_drains_what_came_before_a_failure),
+        RIG_TEST(a_freed_run_gives_its_readers_a_true_cause),
+        RIG_TEST(a_run_of_no_programs_lets_go_of_its_scope),
     };
     return rig_run_tests(tests);
 }

@@ -1,63 +1,87 @@
 /*
- * Finds the private queues that lie on a cycle of programs. Programs that nothing feeds are peeled
- * off until none is left, and then those that feed nothing. What stays is on a cycle, or between
- * two.
+ * Finds the private queues that lie on a cycle of programs, by Tarjan's search. Programs and queues
+ * are both vertices, so a queue is on a cycle if its component has any other member.
  */
 #include "graph/run/run.h"
 
-#define PEELED SIZE_MAX
+#define PLACED UINT32_MAX
 
-/* The private channel by which this port leads onward, or back. */
-static tq_channel *link_at(const tq_flow *flow, size_t port, bool onward) {
-    tq_channel *channel = onward ? flow->outlets[port].channel : flow->intakes[port].channel;
-    return channel && channel->is_private ? channel : NULL;
+typedef struct search {
+    uint32_t visited;
+    tq_vertex *stack;
+} search;
+
+static void enter(search *state, tq_vertex *vertex) {
+    state->visited++;
+    *vertex = (tq_vertex){.order = state->visited, .lowest = state->visited, .below = state->stack};
+    state->stack = vertex;
 }
 
-/* Adds `change` to the links of each neighbour, and stacks those that have none left. */
-static tq_flow *tell_neighbours(const tq_flow *flow, bool onward, int change, tq_flow *loose) {
+static void leave(search *state, tq_vertex *root) {
+    if (root->lowest != root->order)
+        return;
+    bool has_company = state->stack != root;
+    for (tq_vertex *member = NULL; member != root;) {
+        member = state->stack;
+        state->stack = member->below;
+        member->lowest = PLACED;
+        member->is_on_cycle = has_company;
+        member->component = root;
+    }
+}
+
+static void visit_flow(search *state, tq_flow *flow);
+
+static void visit_channel(search *state, tq_channel *channel) {
+    enter(state, &channel->vertex);
+    TQ_EACH (reader, channel->readers) {
+        if (!(*reader)->vertex.order)
+            visit_flow(state, *reader);
+        channel->vertex.lowest = TQ_MIN(channel->vertex.lowest, (*reader)->vertex.lowest);
+    }
+    leave(state, &channel->vertex);
+}
+
+static void visit_flow(search *state, tq_flow *flow) {
+    enter(state, &flow->vertex);
     for (size_t port = 0; port < flow->plan->ports.count; port++) {
-        const tq_channel *channel = link_at(flow, port, onward);
-        size_t count = !channel ? 0 : onward ? channel->readers.count : channel->feeders.count;
-        for (size_t i = 0; i < count; i++) {
-            tq_flow *neighbour = onward ? channel->readers.items[i] : channel->feeders.items[i];
-            if (neighbour->links != PEELED && (neighbour->links += (size_t)change) == 0) {
-                neighbour->next_to_visit = loose;
-                loose = neighbour;
-            }
-        }
+        tq_channel *channel = flow->outlets[port].channel;
+        if (!channel || !channel->is_private)
+            continue;
+        if (!channel->vertex.order)
+            visit_channel(state, channel);
+        flow->vertex.lowest = TQ_MIN(flow->vertex.lowest, channel->vertex.lowest);
     }
-    return loose;
+    leave(state, &flow->vertex);
 }
 
-static void peel(tq_run *run, bool onward) {
-    tq_flow *const end = run->flows + run->flow_count, *loose = NULL;
-    for (tq_flow *flow = run->flows; flow < end; flow++)
-        if (flow->links != PEELED)
-            tell_neighbours(flow, onward, 1, NULL);
-    for (tq_flow *flow = run->flows; flow < end; flow++) {
-        if (flow->links == 0) {
-            flow->next_to_visit = loose;
-            loose = flow;
-        }
+/*
+ * A value that goes round a cycle and meets new items on each turn is state, as a var is: a running
+ * total, a credit, a reply. If it carried their holds, none of them would ever be settled.
+ */
+static void mark_state(const tq_flow *flow) {
+    const tq_port *ports = flow->plan->ports.items;
+    bool takes_new = false, always_takes_new = false;
+    for (size_t port = 0; port < flow->plan->ports.count; port++) {
+        const tq_channel *channel = flow->intakes[port].channel;
+        bool is_new = channel && channel->vertex.component != flow->vertex.component;
+        takes_new |= is_new;
+        always_takes_new |= is_new && ports[port].is_used_each_step;
     }
-    while (loose) {
-        loose->links = PEELED;
-        loose = tell_neighbours(loose, onward, -1, loose->next_to_visit);
+    for (size_t port = 0; takes_new && port < flow->plan->ports.count; port++) {
+        tq_channel *channel = flow->intakes[port].channel;
+        if (!channel || channel->vertex.component != flow->vertex.component)
+            continue;
+        bool is_own = channel->feeders.count == 1 && channel->feeders.items[0] == flow;
+        channel->is_state |= always_takes_new || (is_own && ports[port].is_used_each_step);
     }
-    for (tq_flow *flow = run->flows; flow < end; flow++)
-        flow->links = flow->links == PEELED ? PEELED : 0;
 }
 
 void tq_channels_find_cycles(tq_run *run) {
-    peel(run, true);
-    peel(run, false);
-    for (size_t i = 0; i < run->channel_count; i++) {
-        tq_channel *channel = &run->channels[i];
-        bool fed = false, read = false;
-        TQ_EACH (feeder, channel->feeders)
-            fed |= (*feeder)->links != PEELED;
-        TQ_EACH (reader, channel->readers)
-            read |= (*reader)->links != PEELED;
-        channel->is_feedback = channel->is_private && fed && read;
-    }
+    search state = {0};
+    for (tq_flow *flow = run->flows; flow < run->flows + run->flow_count; flow++)
+        if (!flow->vertex.order)
+            visit_flow(&state, flow);
+    for (size_t i = 0; i < run->flow_count; i++)
+        mark_state(&run->flows[i]);
 }

@@ -64,10 +64,7 @@ static tq_status enqueue(tq_flow *flow, const tq_frame *frame, const tq_node *no
      */
     if (outlet->channel->is_private && (!outlet->channel->is_inner || outlet->channel->is_tap))
         TQ_TRY(tq_item_detach(&retirer->outgoing));
-    /* A value that goes round a cycle and gathers new items is state, as a var is. If it carried
- their holds, none of them would ever be settled. */
-    bool is_state = outlet->channel->is_feedback && frame->took_feedback && frame->took_other;
-    tq_hold *hold = frame->takings && !is_state ? frame->takings->hold : NULL;
+    tq_hold *hold = frame->takings && !outlet->channel->is_state ? frame->takings->hold : NULL;
     const tq_arg *split = node->site->params[TQ_ENQUEUE_SPLIT];
     tq_status status = split && split->as.integer ? put_rows(flow, outlet, hold)
                                                   : put(flow, outlet, retirer->outgoing, hold);

@@ -9,10 +9,6 @@ static bool finishes(const tq_channel *channel) {
     return !channel->name || (channel->declaration && !channel->declaration->stays_open);
 }
 
-bool tq_channel_drains(const tq_channel *channel) {
-    return channel->is_inner && finishes(channel) && channel->feeders.count > 0;
-}
-
 static tq_status leave_output(const tq_flow *flow, const tq_outlet *outlet, tq_status result) {
     const tq_channel *channel = outlet->channel;
     /* More steps may follow a single one, so it ends only the queues that end with it. */
@@ -112,7 +108,7 @@ void tq_flow_leave_inputs(tq_flow *flow) {
     }
 }
 
-void tq_channels_count_outputs(tq_run *run) {
+void tq_channels_plan_ends(tq_run *run) {
     for (size_t i = 0; i < run->flow_count; i++)
         run->flows[i].outputs_left = run->flows[i].plan->has_effect_op;
     for (tq_channel *channel = run->channels;
@@ -123,6 +119,7 @@ void tq_channels_count_outputs(tq_run *run) {
      */
     for (tq_channel *channel = run->channels;
          channel && channel < run->channels + run->channel_count; channel++) {
+        channel->drains = channel->is_inner && finishes(channel) && channel->feeders.count > 0;
         if (!channel->is_inner || channel->readers.count > 0)
             continue;
         discard(channel);
@@ -150,13 +147,6 @@ bool tq_flow_is_fed(const tq_flow *flow) {
     return false;
 }
 
-static bool reads_each_step(const tq_flow *flow, const tq_channel *channel) {
-    for (size_t port = 0; port < flow->plan->ports.count; port++)
-        if (flow->intakes[port].channel == channel)
-            return flow->plan->ports.items[port].is_used_each_step;
-    return false;
-}
-
 /* Marks `start` and all that it feeds, however indirectly, as sure to come to an end. */
 static void mark_ending(tq_flow *start) {
     start->will_end = true;
@@ -164,11 +154,10 @@ static void mark_ending(tq_flow *start) {
     for (tq_flow *flow = start, *last = start; flow; flow = flow->next_to_visit) {
         for (size_t port = 0; port < flow->plan->ports.count; port++) {
             tq_channel *channel = flow->outlets[port].channel;
-            if (!channel || !tq_channel_drains(channel) ||
-                ++channel->ending_feeders < channel->feeders.count)
+            if (!channel || !channel->drains || ++channel->ending_feeders < channel->feeders.count)
                 continue;
             TQ_EACH (reader, channel->readers) {
-                if (!(*reader)->will_end && reads_each_step(*reader, channel)) {
+                if (!(*reader)->will_end) {
                     (*reader)->will_end = true;
                     (*reader)->next_to_visit = NULL;
                     last = last->next_to_visit = *reader;
@@ -184,9 +173,8 @@ static int rank_as_origin(const tq_flow *flow) {
     bool drains = false, has_own_input = flow->plan->has_source;
     for (size_t port = 0; port < flow->plan->ports.count; port++) {
         const tq_channel *channel = flow->intakes[port].channel;
-        drains |= feeding(flow, port) && tq_channel_drains(channel) &&
-                  flow->plan->ports.items[port].is_used_each_step;
-        has_own_input |= channel && !tq_channel_drains(channel);
+        drains |= feeding(flow, port) && channel->drains;
+        has_own_input |= channel && !channel->drains;
     }
     return !drains ? 0 : has_own_input ? 1 : 2;
 }

@@ -379,11 +379,14 @@ bool tq_lane_fire(tq_lane *lane, uint64_t limit, uint32_t end) {
     const size_t expected = 2 * TQ_LOAD(flow->weight) + SURPRISING_BYTES;
     const bool admits = !lane->actor->before;
     bool goes_on = true;
+    tq_time tick = 0;
     uint64_t step = lane->next;
     for (; step < limit && step < TQ_LOAD(flow->end) && now.heaviest <= expected; step++) {
         tq_frame *frame = tq_frame_of(flow, step);
         if (step + TQ_FRAMES_AHEAD < limit)
             tq_fetch_frames(flow, step);
+        if (step % TQ_STEPS_PER_GLANCE == 0 && step > lane->next && tq_has_ticked(&tick))
+            break;
         now.call.step = step;
         if (TQ_UNLIKELY(TQ_LOAD(flow->is_halted)) && admits && frame->next_node == 0 &&
             !frame->has_input)

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Enough frames for several strides of tiny tensors, unless the frames themselves are large. */
-enum { MOST_FRAMES = 4096, FRAMES_BYTES = 1 << 20 };
+/* Enough frames for several strides of tiny tensors, unless a run's frames are large or many. */
+enum { FEWEST_FRAMES = 16, MOST_FRAMES = 4096, FRAMES_BYTES = 4 << 20 };
 
 static unsigned lanes_for(const tq_stage *stage, const tq_run *run) {
     return stage->lanes ? stage->lanes : TQ_MAX(run->workers, 1);
@@ -23,10 +23,9 @@ static void size_up(tq_flow *flow) {
     flow->frame_size = tq_round_up(sizeof(tq_frame) + ((size_t)plan->slot_count + plan->log_room) *
                                                           sizeof(tq_word),
                                    TQ_CACHE_LINE);
-    size_t frames = 1;
-    while (!plan->single_step &&
-           (frames < flow->overlap ||
-            (frames < MOST_FRAMES && frames * flow->frame_size < FRAMES_BYTES)))
+    size_t frames = 1, bytes = FRAMES_BYTES / flow->run->pipeline->programs.count;
+    while (!plan->single_step && (frames < flow->overlap || frames < FEWEST_FRAMES ||
+                                  (frames < MOST_FRAMES && frames * flow->frame_size < bytes)))
         frames *= 2;
     flow->frame_mask = frames - 1;
 }

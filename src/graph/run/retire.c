@@ -67,7 +67,10 @@ static inline void complete(tq_flow *flow, tq_frame *frame) {
             tq_retire_unflushed(flow, TQ_SETTLED);
     }
     frame->next_node = frame->draws = 0;
-    frame->has_input = frame->took_feedback = frame->took_other = false;
+    /* A program that reads only in some steps might never get to the end of what it was sent. */
+    if (TQ_UNLIKELY(TQ_LOAD(flow->run->is_stopping)) && !frame->has_drained)
+        flow->is_halted = true;
+    frame->has_input = frame->has_drained = false;
 }
 
 /* TQ_OK or TQ_PENDING while the flow goes on. TQ_END if its last step has come. */
@@ -76,8 +79,10 @@ static tq_status retire_steps(tq_flow *flow, uint64_t *step) {
     uint64_t passed = atomic_load_explicit(&last->passed, memory_order_acquire);
     /* Effects may be slow, and the actors should not sit idle until all of these are done. */
     uint64_t limit = TQ_MIN(passed, *step + TQ_MAX(1, tq_flow_window(flow) / 4));
-    for (; *step < limit; ++*step) {
+    for (tq_time tick = 0; *step < limit; ++*step) {
         tq_frame *frame = tq_frame_of(flow, *step);
+        if (*step % TQ_STEPS_PER_GLANCE == 0 && tq_has_ticked(&tick))
+            limit = *step + 1;
         if (*step + TQ_FRAMES_AHEAD < limit)
             tq_fetch_frames(flow, *step);
         if (TQ_UNLIKELY(TQ_LOAD(flow->is_abandoned)))

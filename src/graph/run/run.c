@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define ABANDONED "the run was abandoned"
+
 static const tq_run_options no_options;
 
 static void halt(tq_run *run) {
@@ -42,7 +44,7 @@ void tq_run_stop(tq_run *run) {
     if (run->flows_left > 0 && run->stops++ == 0)
         halt(run);
     else if (run->flows_left > 0)
-        abandon(run, TQ_INTERRUPTED, "the run was abandoned");
+        abandon(run, TQ_INTERRUPTED, ABANDONED);
     pthread_mutex_unlock(&run->lock);
 }
 
@@ -124,7 +126,7 @@ static tq_status set_up(tq_run *run, const tq_run_options *options) {
     TQ_TRY(tq_channels_open(run, options));
     for (size_t i = 0; i < run->flow_count; i++)
         run->flows[i].end = steps_of(&run->flows[i], options);
-    tq_channels_count_outputs(run);
+    tq_channels_plan_ends(run);
     return for_each_flow(run, tq_flow_begin_ops);
 }
 
@@ -156,7 +158,10 @@ static tq_status make(tq_pipeline *pipeline, const tq_run_options *options, unsi
 
 static void launch(tq_run *run) {
     run->flows_left = run->flow_count;
-    run->is_over = run->flow_count == 0;
+    if (run->flow_count == 0) {
+        tq_channels_close(run);
+        run->is_over = true;
+    }
     for (tq_flow *flow = run->flows; flow < run->flows + run->flow_count; flow++) {
         if (flow->end > 0)
             tq_actor_offer(flow->actors, tq_task_wake);
@@ -199,7 +204,7 @@ uint64_t tq_run_steps(const tq_run *run, size_t index) {
 static void give_up(tq_run *run, tq_status status) {
     pthread_mutex_lock(&run->lock);
     if (run->flows_left > 0)
-        abandon(run, status, tq_last_error());
+        abandon(run, status, status == TQ_TIMEOUT ? "timed out" : ABANDONED);
     pthread_mutex_unlock(&run->lock);
     while (!run->is_over) {
         if (run->workers == 0)

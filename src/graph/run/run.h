@@ -27,6 +27,14 @@ typedef struct tq_flow tq_flow;
 typedef struct tq_actor tq_actor;
 typedef struct tq_lane tq_lane;
 
+/* A program or a private queue, in the search for cycles. */
+typedef struct tq_vertex {
+    bool is_on_cycle;
+    const struct tq_vertex *component;
+    uint32_t order, lowest;
+    struct tq_vertex *below;
+} tq_vertex;
+
 /* A queue, as the programs of a run share it. */
 typedef struct tq_channel {
     const char *name;
@@ -35,7 +43,9 @@ typedef struct tq_channel {
     bool is_private;
     bool is_inner; /* private, and nobody outside the run can reach it */
     bool is_tap;
-    bool is_feedback; /* private, and on a cycle of the run's programs */
+    bool is_state; /* its items carry no holds: see cycles.c */
+    bool drains;   /* a stop brings it to its end, so its readers can wait for that */
+    tq_vertex vertex;
     TQ_ARRAY(tq_flow *) readers, feeders;
     /* Under the run's lock. */
     size_t readers_left, ending_feeders;
@@ -85,7 +95,7 @@ typedef struct tq_frame {
     uint32_t logged;    /* words */
     uint32_t draws;     /* of random numbers */
     bool has_input;
-    bool took_feedback, took_other;
+    bool has_drained;     /* it took from a channel that a stop brings to its end */
     _Atomic uint8_t loan; /* of the log: see loan.c */
     tq_lane *lender;
     tq_taking *takings; /* newest first */
@@ -223,7 +233,7 @@ struct tq_flow {
     size_t outputs_left; /* that still have a reader */
     bool will_end;       /* after a stop */
     tq_flow *next_to_visit;
-    size_t links; /* scratch of cycles.c */
+    tq_vertex vertex;
 };
 
 struct tq_run {
@@ -260,6 +270,9 @@ static inline tq_frame *tq_frame_of(const tq_flow *flow, uint64_t step) {
 static inline tq_word *tq_log_of(const tq_flow *flow, tq_frame *frame) {
     return (tq_word *)(frame->slots + flow->slot_count);
 }
+
+/* Between looks at the clock, in case steps have turned slow and hold back those before them. */
+#define TQ_STEPS_PER_GLANCE 16
 
 /* Covers two misses to another core, at the pace of the cheapest steps. */
 #define TQ_FRAMES_AHEAD 16
@@ -338,10 +351,9 @@ void tq_channels_close(tq_run *run);
 void tq_channels_free(tq_run *run);
 /* Whether another program of the run feeds this one. */
 bool tq_flow_is_fed(const tq_flow *flow);
-/* Whether a stop brings the channel to its end, so that its readers can wait for that. */
-bool tq_channel_drains(const tq_channel *channel);
+
 /* Before the launch. */
-void tq_channels_count_outputs(tq_run *run);
+void tq_channels_plan_ends(tq_run *run);
 void tq_channels_find_cycles(tq_run *run);
 tq_status tq_flow_leave_outputs(tq_flow *flow);
 /* These two under the run's lock. */

@@ -68,9 +68,9 @@ static void reweigh(tq_flow *flow) {
 static void set_pace(tq_flow *flow, uint64_t retired) {
     tq_retirer *retirer = &flow->retirer;
     uint64_t pace = TQ_LOAD(flow->pace), steps = retired - retirer->period_start_step;
-    if (steps < pace)
-        return;
     tq_time now = tq_now(), elapsed = now - retirer->period_start;
+    if (steps < pace && elapsed <= 2 * PERIOD)
+        return;
     if (elapsed > 2 * PERIOD)
         TQ_STORE(flow->pace,
                  (uint32_t)TQ_MAX(1, TQ_MIN((tq_time)pace, (tq_time)steps * PERIOD / elapsed)));
