@@ -27,7 +27,7 @@ static struct {
     [TQ_TYPE] = {"builtins", "TypeError"},
     [TQ_RANGE] = {"builtins", "IndexError"},
     [TQ_NOT_FOUND] = {"tenq.errors", "NotFound"},
-    [TQ_EXISTS] = {"builtins", "FileExistsError"},
+    [TQ_EXISTS] = {"tenq.errors", "Exists"},
     [TQ_CONFLICT] = {"tenq.errors", "Conflict"},
     [TQ_DEADLOCK] = {"tenq.errors", "Deadlock"},
     [TQ_LIMIT] = {"builtins", "ValueError"},

@@ -17,6 +17,10 @@ class NotFound(Error, LookupError):
     """There is no queue, variable or file of that name."""
 
 
+class Exists(Error, FileExistsError):
+    """There is already a queue, variable or file of that name."""
+
+
 class Conflict(Error, ValueError):
     """Two settings disagree, or two programs would race."""
 

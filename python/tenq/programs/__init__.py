@@ -1,0 +1,1 @@
+"""Ops, programs and their runs. `tenq` loads this on first use, and offers its names."""
