@@ -125,10 +125,11 @@ static bool is_unfinished(const model *shape, const model_outcome *serial, const
 /*
  * With several programs, an input keeps each item whose journey did not finish, and has none twice
  * or from before the first of those. With `may_drop`, the stream came to its natural end, and a
- * queue whose reader found that in mid-step may have dropped the rest.
+ * queue whose reader found that in mid-step may have dropped the rest. A later program's step may
+ * also have used what a step cut short had sent, which only the `whole` run shows.
  */
 static bool loses_items(const model *shape, int which, const model_outcome *serial,
-                        const trial *real, bool may_drop) {
+                        const model_outcome *whole, const trial *real, bool may_drop) {
     const model_queue *input = &serial->queues[which], *left = &real->seen.queues[which];
     bool past_finished = false;
     for (size_t i = 0; i < input->count; i++) {
@@ -138,7 +139,8 @@ static bool loses_items(const model *shape, int which, const model_outcome *seri
         bool untaken = i >= input->settled;
         bool unfinished =
             untaken || is_unfinished(shape, serial, real, 0, input->entries[i].taken_in);
-        past_finished |= unfinished;
+        past_finished |=
+            unfinished || is_unfinished(shape, whole, real, 0, input->entries[i].taken_in);
         if (copies > past_finished || copies < (may_drop ? untaken : unfinished))
             return differs("%s has its item %zu %zu times", model_queue_name(which).text, i,
                            copies);
@@ -162,9 +164,9 @@ static bool outcome_differs(const model *shape, const model_outcome *serial, con
     bool may_drop = !serial->failed && real->seen.steps[0] == serial->steps[0];
     for (int input = 0; input < FEED + (shape->has_ports && way.threads != STEP_BY_STEP); input++) {
         const model_queue *left = &real->seen.queues[input];
-        found = found ||
-                (shape->program_count == 1 ? remainder_differs(input, &partial, left)
-                                           : loses_items(shape, input, &partial, real, may_drop));
+        found = found || (shape->program_count == 1
+                              ? remainder_differs(input, &partial, left)
+                              : loses_items(shape, input, &partial, serial, real, may_drop));
     }
     model_outcome_free(&partial);
     return found;
