@@ -1,6 +1,7 @@
 /*
  * One thread serves timers and requests, with io_uring or else with poll. What neither can wait
  * for goes to the disk threads. All of them block signals, so a write's SIGPIPE goes nowhere.
+ * In a driven reactor, "the thread" is its owner's, for as long as that is inside a turn.
  *
  * `lock` guards what the threads share. Before it sleeps, the thread notes until when; whoever
  * needs it sooner rings the doorbell, so a busy or an idle reactor costs no system call.
@@ -38,8 +39,11 @@ void tq_reactor_free(tq_reactor *reactor) {
     reactor->stopping = true;
     pthread_mutex_unlock(&reactor->lock);
     if (reactor->started) {
-        eventfd_write(reactor->doorbell, 1);
-        pthread_join(reactor->thread, NULL);
+        tq_reactor_rouse(reactor);
+        if (reactor->driven)
+            tq_ring_free(reactor->ring);
+        else
+            pthread_join(reactor->thread, NULL);
         close(reactor->doorbell);
     }
     tq_disk_join(reactor);
@@ -114,6 +118,9 @@ void tq_io_abort(tq_reactor *reactor, tq_io *io) {
     while (tq_io_advance(io, io->cancelled ? -ECANCELED : -ENOMEM)) {
     }
     tq_io_retire(reactor, io);
+    /* This comes before the turn's wait, and the waker may have left work for this very thread. */
+    if (reactor->driven)
+        tq_reactor_rouse(reactor);
 }
 
 ssize_t tq_io_transfer(const tq_io *io, int flags) {
@@ -134,7 +141,7 @@ static void take_on(tq_reactor *reactor, tq_io *io) {
     }
     TAILQ_INSERT_TAIL(&reactor->active, io, link);
     /* A FIFO that has had no writer yet reads as ended, but does not poll so. */
-    io->polling = io->stream && io->action == TQ_IO_READ;
+    io->polling = io->stream && io->action != TQ_IO_WRITE;
     if (reactor->ring)
         tq_ring_submit(reactor, io);
 }
@@ -148,45 +155,75 @@ static bool pass_on_cancellations(tq_reactor *reactor) {
     return all;
 }
 
+/* Unlocks while it waits. */
+static void turn_locked(tq_reactor *reactor, tq_time deadline) {
+    /* Made here because closing a ring interrupts the system calls of the thread that made it. */
+    if (!reactor->ring && !reactor->ring_refused) {
+        reactor->ring = tq_ring_new();
+        reactor->ring_refused = !reactor->ring;
+    }
+    tq_io_list fresh = TAILQ_HEAD_INITIALIZER(fresh);
+    TAILQ_CONCAT(&fresh, &reactor->submitted, link);
+    bool cancelling = reactor->cancelling;
+    reactor->cancelling = false;
+    reactor->asleep_until = deadline;
+    pthread_mutex_unlock(&reactor->lock);
+
+    for (tq_io *io; (io = TAILQ_FIRST(&fresh));) {
+        TAILQ_REMOVE(&fresh, io, link);
+        take_on(reactor, io);
+    }
+    cancelling = cancelling && !pass_on_cancellations(reactor);
+    (reactor->ring ? tq_ring_wait : tq_poll_wait)(reactor, cancelling ? 0 : deadline);
+
+    pthread_mutex_lock(&reactor->lock);
+    reactor->cancelling |= cancelling;
+    reactor->asleep_until = 0;
+}
+
 static void *serve(void *argument) {
     tq_reactor *reactor = argument;
-    /* Made here because closing a ring interrupts the system calls of the thread that made it. */
-    reactor->ring = tq_ring_new();
     pthread_mutex_lock(&reactor->lock);
-    reactor->ring_refused = !reactor->ring;
-    while (!reactor->stopping) {
-        tq_time deadline = tq_timers_fire_locked(reactor);
-        tq_io_list fresh = TAILQ_HEAD_INITIALIZER(fresh);
-        TAILQ_CONCAT(&fresh, &reactor->submitted, link);
-        bool cancelling = reactor->cancelling;
-        reactor->cancelling = false;
-        reactor->asleep_until = deadline;
-        pthread_mutex_unlock(&reactor->lock);
-
-        for (tq_io *io; (io = TAILQ_FIRST(&fresh));) {
-            TAILQ_REMOVE(&fresh, io, link);
-            take_on(reactor, io);
-        }
-        cancelling = cancelling && !pass_on_cancellations(reactor);
-        (reactor->ring ? tq_ring_wait : tq_poll_wait)(reactor, cancelling ? 0 : deadline);
-
-        pthread_mutex_lock(&reactor->lock);
-        reactor->cancelling |= cancelling;
-        reactor->asleep_until = 0;
-    }
+    for (tq_time deadline; deadline = tq_timers_fire_locked(reactor), !reactor->stopping;)
+        turn_locked(reactor, deadline);
     pthread_mutex_unlock(&reactor->lock);
     tq_ring_free(reactor->ring);
     return NULL;
+}
+
+/* Timers fire after the wait, so that the driver sees what their wakers did before it sleeps. */
+void tq_reactor_turn(tq_reactor *reactor, tq_time deadline) {
+    pthread_mutex_lock(&reactor->lock);
+    turn_locked(reactor, TQ_MIN(deadline, tq_timers_next_locked(reactor)));
+    tq_timers_fire_locked(reactor);
+    pthread_mutex_unlock(&reactor->lock);
+}
+
+void tq_reactor_rouse(tq_reactor *reactor) {
+    eventfd_write(reactor->doorbell, 1);
 }
 
 static tq_status start_locked(tq_reactor *reactor) {
     reactor->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (reactor->doorbell < 0)
         return tq_fail_errno(errno, "cannot start the reactor");
-    tq_status status = tq_thread_start(&reactor->thread, "tenq-reactor", serve, reactor);
+    tq_status status =
+        reactor->driven ? TQ_OK : tq_thread_start(&reactor->thread, "tenq-reactor", serve, reactor);
     reactor->started = status == TQ_OK;
     if (!reactor->started)
         close(reactor->doorbell);
+    return status;
+}
+
+tq_status tq_reactor_new_driven(tq_reactor **reactor) {
+    tq_reactor *fresh;
+    TQ_TRY(tq_reactor_new(&fresh));
+    fresh->driven = true;
+    tq_status status = start_locked(fresh);
+    if (status == TQ_OK)
+        *reactor = fresh;
+    else
+        tq_reactor_free(fresh);
     return status;
 }
 
@@ -195,7 +232,7 @@ tq_status tq_reactor_alert_locked(tq_reactor *reactor, tq_time deadline) {
         return start_locked(reactor);
     if (reactor->asleep_until != 0 && deadline < reactor->asleep_until) {
         reactor->asleep_until = 0;
-        eventfd_write(reactor->doorbell, 1);
+        tq_reactor_rouse(reactor);
     }
     return TQ_OK;
 }
@@ -237,8 +274,12 @@ void tq_io_cancel(tq_reactor *reactor, tq_io *io) {
     reactor->cancelling = true;
     if (reactor->started)
         tq_reactor_alert_locked(reactor, 0);
-    while (io->in_flight)
-        pthread_cond_wait(&reactor->progress, &reactor->lock);
+    while (io->in_flight) {
+        if (reactor->driven && !needs_disk_thread(reactor, io))
+            turn_locked(reactor, 0);
+        else
+            pthread_cond_wait(&reactor->progress, &reactor->lock);
+    }
     pthread_mutex_unlock(&reactor->lock);
 }
 

@@ -13,6 +13,16 @@ tq_status tq_reactor_new(tq_reactor **reactor);
 /* Joins the thread. No request may be in flight; timers that are still set never fire. */
 void tq_reactor_free(tq_reactor *reactor);
 
+/*
+ * A reactor with no thread: its owner's one thread drives it, and so is handed nothing. Wakers fire
+ * inside tq_reactor_turn and tq_io_cancel, which only that thread may call. It must block SIGPIPE.
+ */
+tq_status tq_reactor_new_driven(tq_reactor **reactor);
+/* Serves what is due, waiting until `deadline` at most for something to be. It may return early. */
+void tq_reactor_turn(tq_reactor *reactor, tq_time deadline);
+/* Ends the wait of the current turn, or else of the next. Any thread may call, and any waker. */
+void tq_reactor_rouse(tq_reactor *reactor);
+
 /* Whether a reactor would get io_uring here. Without it, it uses poll and a few threads. */
 bool tq_uring_is_usable(void);
 
@@ -32,6 +42,7 @@ typedef enum tq_io_action {
     TQ_IO_READ,  /* done once any bytes have come, or none at the end of the input */
     TQ_IO_WRITE, /* done once all are written; never raises SIGPIPE or SIGXFSZ */
     TQ_IO_CALL,  /* runs `call`, which may block on a disk, on a thread of the reactor */
+    TQ_IO_POLL,  /* done once a stream has one of the `events`, an error or a hang-up */
 } tq_io_action;
 
 #define TQ_IO_HERE (-1) /* as an offset: the descriptor's own position */
@@ -45,6 +56,7 @@ typedef struct tq_io {
     int64_t offset;      /* TQ_IO_HERE for a stream */
     struct iovec *parts; /* not all empty; a write uses them up, and advances `offset` */
     int part_count;
+    short events;                   /* as for poll(2) */
     void (*call)(struct tq_io *io); /* a long one gives up once `cancelled` is set */
     /*
      * Optional: runs on a thread of the reactor when the action has ended, well or not. It may set

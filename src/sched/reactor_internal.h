@@ -16,6 +16,7 @@ struct tq_reactor {
     pthread_mutex_t lock;
     pthread_cond_t progress; /* a cancelled request is done, or a timer's waker has returned */
     bool started, stopping;
+    bool driven; /* its owner's thread stands in for its own */
     bool ring_refused;
     bool cancelling;             /* some request in `active` may be newly cancelled */
     tq_time asleep_until;        /* 0 while the thread is awake, or has been rung */
@@ -42,6 +43,7 @@ struct tq_reactor {
 /* Starts the thread if need be, and has it look at the shared state by `deadline`. */
 tq_status tq_reactor_alert_locked(tq_reactor *reactor, tq_time deadline);
 
+tq_time tq_timers_next_locked(const tq_reactor *reactor);
 /* Fires the timers that are due, unlocking around each, and returns the next deadline. */
 tq_time tq_timers_fire_locked(tq_reactor *reactor);
 
@@ -69,6 +71,8 @@ void tq_ring_wait(tq_reactor *reactor, tq_time deadline);
 void tq_poll_wait(tq_reactor *reactor, tq_time deadline);
 
 static inline short tq_io_events(const tq_io *io) {
+    if (io->action == TQ_IO_POLL)
+        return io->events;
     return io->action == TQ_IO_READ ? POLLIN : POLLOUT;
 }
 

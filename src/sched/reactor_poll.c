@@ -9,6 +9,8 @@
 
 /* A descriptor that other processes share cannot be given O_NONBLOCK. */
 static ssize_t transfer_when_ready(const tq_io *io) {
+    if (io->action == TQ_IO_POLL)
+        return 0;
     ssize_t result = tq_io_transfer(io, io->stream ? RWF_NOWAIT : 0);
     if (result != -EOPNOTSUPP)
         return result;

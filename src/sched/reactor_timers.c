@@ -60,6 +60,10 @@ void tq_timer_cancel(tq_reactor *reactor, tq_timer *timer) {
     pthread_mutex_unlock(&reactor->lock);
 }
 
+tq_time tq_timers_next_locked(const tq_reactor *reactor) {
+    return reactor->timers.count > 0 ? timer_at(reactor, 1)->deadline : TQ_NEVER;
+}
+
 tq_time tq_timers_fire_locked(tq_reactor *reactor) {
     /* One reading of the clock, so that a timer which keeps setting itself cannot starve I/O. */
     tq_time now = reactor->timers.count > 0 ? tq_now() : 0;

@@ -75,7 +75,7 @@ bool tq_ring_cancel(tq_reactor *reactor, tq_io *io) {
 }
 
 static void complete(tq_reactor *reactor, tq_io *io, int result) {
-    bool became_ready = io->polling && result >= 0;
+    bool became_ready = io->polling && result >= 0 && io->action != TQ_IO_POLL;
     io->polling = result == -EAGAIN && io->stream;
     if (became_ready || tq_io_advance(io, result))
         tq_ring_submit(reactor, io);
