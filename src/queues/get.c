@@ -44,6 +44,10 @@ void tq_queue_give_back(tq_queue *queue, const tq_lease *leases, size_t count, b
     tq_queue_end_leases(queue, leases, count, failed ? TQ_BLAME : TQ_GIVE_BACK);
 }
 
+void tq_queue_untake(tq_queue *queue, const tq_lease *leases, size_t count) {
+    tq_queue_end_leases(queue, leases, count, TQ_UNTAKE);
+}
+
 bool tq_queue_holds_suspect(const tq_queue *queue) {
     return queue->suspects > 0;
 }

@@ -45,6 +45,9 @@ typedef struct tq_gathering {
  */
 tq_status tq_queue_gather(tq_queue *queue, tq_gathering *gathering, bool ahead);
 
+/* Gives back items that nobody has seen, so no counter changes. */
+void tq_queue_untake(tq_queue *queue, const tq_lease *leases, size_t count);
+
 /* Whether this handle holds an item that has failed before. Its end fires a TQ_READABLE watch. */
 bool tq_queue_holds_suspect(const tq_queue *queue);
 
