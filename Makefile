@@ -27,7 +27,8 @@ find = $(if $(wildcard $(1)),$(sort $(shell find $(wildcard $(1)) -name '$(2)'))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
 CLI_SOURCES := $(call find,src/cli,*.c)
-LIB_SOURCES := $(filter-out $(CLI_SOURCES),$(call find,src,*.c))
+SERVER_SOURCES := $(call find,src/server,*.c)
+LIB_SOURCES := $(filter-out $(CLI_SOURCES) $(SERVER_SOURCES),$(call find,src,*.c))
 LIBRARY := $(BUILD)/libtenq.a
 
 .PHONY: all clean
@@ -53,7 +54,7 @@ $(LIBRARY): $(call objects,$(LIB_SOURCES))
 	@$(AR) rcs $@ $^
 
 # Plug-ins call the whole public API in the command itself.
-$(BUILD)/tenq: $(call objects,$(CLI_SOURCES) $(LIB_SOURCES))
+$(BUILD)/tenq: $(call objects,$(CLI_SOURCES) $(SERVER_SOURCES) $(LIB_SOURCES))
 	@$(COMPILE) $(LDFLAGS) -rdynamic $^ $(LIBS) $(ALLOCATOR) -o $@
 
 clean:

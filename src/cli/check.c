@@ -10,7 +10,7 @@ tq_exit tq_command_check(int argc, char **argv) {
                "queue, so parameters that are paths may be left out.\v"
                "Example:\n  tenq check sort.tq",
     };
-    tq_program_file file;
+    tq_program_file file = {0};
     tq_parse_line(&parser, argc, argv, &file);
 
     tq_pipeline *pipeline;

@@ -23,6 +23,7 @@ tq_exit tq_command_close(int argc, char **argv);
 tq_exit tq_command_reopen(int argc, char **argv);
 tq_exit tq_command_rm(int argc, char **argv);
 tq_exit tq_command_ls(int argc, char **argv);
+tq_exit tq_command_serve(int argc, char **argv);
 
 /* Exits on wrong usage, and after --help. */
 void tq_parse_line(const struct argp *parser, int argc, char **argv, void *input);

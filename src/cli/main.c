@@ -22,6 +22,7 @@ static const struct command {
     {"reopen", "Start another stream on a closed queue", tq_command_reopen},
     {"rm", "Delete a queue", tq_command_rm},
     {"ls", "List the queues and their counters", tq_command_ls},
+    {"serve", "Serve the queues over the PostgreSQL protocol", tq_command_serve},
 };
 
 enum { COMMAND_COUNT = TQ_COUNT_OF(commands) };

@@ -28,7 +28,8 @@ static tq_status load_plugin(const char *path) {
 
 static void read_operands(struct argp_state *state, tq_program_file *file) {
     char **operands = state->argv + state->next;
-    *file = (tq_program_file){operands[0], (const char *const *)operands + 1};
+    file->path = operands[0];
+    file->params = (const char *const *)operands + 1;
     for (const char *const *param = file->params; *param; param++) {
         if (!strchr(*param, '=') || **param == '=')
             argp_error(state, "'%s' is not name=value; write parameters with no spaces", *param);
@@ -45,7 +46,8 @@ static error_t parse_option(int key, char *arg, struct argp_state *state) {
         read_operands(state, state->input);
         return 0;
     case ARGP_KEY_NO_ARGS:
-        argp_error(state, "a .tq file is needed");
+        if (!((tq_program_file *)state->input)->is_optional)
+            argp_error(state, "a .tq file is needed");
         return 0;
     default:
         return ARGP_ERR_UNKNOWN;

@@ -6,6 +6,7 @@
 typedef struct tq_program_file {
     const char *path;
     const char *const *params;
+    bool is_optional; /* set before parsing; `path` may then stay NULL */
 } tq_program_file;
 
 /* A child parser, whose input is a tq_program_file. It loads each plug-in as it meets it. */

@@ -1,0 +1,35 @@
+-- Sixteen items in and out for each round trip. It needs -M extended or -M prepared.
+\startpipeline
+INSERT INTO bench (item) VALUES (ARRAY[:client_id, 2.5, 3, 4, 5, 6]::float4[]);
+DELETE FROM bench WHERE id = (SELECT id FROM bench ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED) RETURNING item;
+INSERT INTO bench (item) VALUES (ARRAY[:client_id, 2.5, 3, 4, 5, 6]::float4[]);
+DELETE FROM bench WHERE id = (SELECT id FROM bench ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED) RETURNING item;
+INSERT INTO bench (item) VALUES (ARRAY[:client_id, 2.5, 3, 4, 5, 6]::float4[]);
+DELETE FROM bench WHERE id = (SELECT id FROM bench ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED) RETURNING item;
+INSERT INTO bench (item) VALUES (ARRAY[:client_id, 2.5, 3, 4, 5, 6]::float4[]);
+DELETE FROM bench WHERE id = (SELECT id FROM bench ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED) RETURNING item;
+INSERT INTO bench (item) VALUES (ARRAY[:client_id, 2.5, 3, 4, 5, 6]::float4[]);
+DELETE FROM bench WHERE id = (SELECT id FROM bench ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED) RETURNING item;
+INSERT INTO bench (item) VALUES (ARRAY[:client_id, 2.5, 3, 4, 5, 6]::float4[]);
+DELETE FROM bench WHERE id = (SELECT id FROM bench ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED) RETURNING item;
+INSERT INTO bench (item) VALUES (ARRAY[:client_id, 2.5, 3, 4, 5, 6]::float4[]);
+DELETE FROM bench WHERE id = (SELECT id FROM bench ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED) RETURNING item;
+INSERT INTO bench (item) VALUES (ARRAY[:client_id, 2.5, 3, 4, 5, 6]::float4[]);
+DELETE FROM bench WHERE id = (SELECT id FROM bench ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED) RETURNING item;
+INSERT INTO bench (item) VALUES (ARRAY[:client_id, 2.5, 3, 4, 5, 6]::float4[]);
+DELETE FROM bench WHERE id = (SELECT id FROM bench ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED) RETURNING item;
+INSERT INTO bench (item) VALUES (ARRAY[:client_id, 2.5, 3, 4, 5, 6]::float4[]);
+DELETE FROM bench WHERE id = (SELECT id FROM bench ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED) RETURNING item;
+INSERT INTO bench (item) VALUES (ARRAY[:client_id, 2.5, 3, 4, 5, 6]::float4[]);
+DELETE FROM bench WHERE id = (SELECT id FROM bench ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED) RETURNING item;
+INSERT INTO bench (item) VALUES (ARRAY[:client_id, 2.5, 3, 4, 5, 6]::float4[]);
+DELETE FROM bench WHERE id = (SELECT id FROM bench ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED) RETURNING item;
+INSERT INTO bench (item) VALUES (ARRAY[:client_id, 2.5, 3, 4, 5, 6]::float4[]);
+DELETE FROM bench WHERE id = (SELECT id FROM bench ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED) RETURNING item;
+INSERT INTO bench (item) VALUES (ARRAY[:client_id, 2.5, 3, 4, 5, 6]::float4[]);
+DELETE FROM bench WHERE id = (SELECT id FROM bench ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED) RETURNING item;
+INSERT INTO bench (item) VALUES (ARRAY[:client_id, 2.5, 3, 4, 5, 6]::float4[]);
+DELETE FROM bench WHERE id = (SELECT id FROM bench ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED) RETURNING item;
+INSERT INTO bench (item) VALUES (ARRAY[:client_id, 2.5, 3, 4, 5, 6]::float4[]);
+DELETE FROM bench WHERE id = (SELECT id FROM bench ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED) RETURNING item;
+\endpipeline

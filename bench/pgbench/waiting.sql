@@ -1,0 +1,2 @@
+-- Waits on a queue that nobody feeds.
+SELECT dequeue('nothing');
