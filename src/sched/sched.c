@@ -98,7 +98,7 @@ void tq_sched_rouse(tq_sched *sched) {
         if (start_worker(sched) == TQ_OK)
             return;
         /* The crew stays smaller. Others may have counted on this searcher, so try again. */
-        crew = sched->crew -= SEARCHING;
+        crew = atomic_fetch_sub(&sched->crew, SEARCHING) - SEARCHING;
     }
 }
 
