@@ -38,8 +38,18 @@ static PyArray_Descr *descr_of(const dl_tensor *tensor) {
     return NULL;
 }
 
+/* PyTorch negates some tensors lazily, and would export those with the wrong sign. */
+static PyObject *find_export(PyObject *value) {
+    PyObject *resolved = PyObject_HasAttrString(value, "resolve_neg")
+                             ? PyObject_CallMethod(value, "resolve_neg", NULL)
+                             : Py_NewRef(value);
+    PyObject *export = resolved ? PyObject_GetAttrString(resolved, "__dlpack__") : NULL;
+    Py_XDECREF(resolved);
+    return export;
+}
+
 static PyObject *export_capsule(PyObject *value) {
-    PyObject *export = PyObject_GetAttrString(value, "__dlpack__");
+    PyObject *export = find_export(value);
     PyObject *keywords = export ? Py_BuildValue("{s(ii)}", "max_version", 1, 0) : NULL;
     PyObject *capsule = keywords ? PyObject_VectorcallDict(export, NULL, 0, keywords) : NULL;
     /* A library from before version 1 does not know the keyword. */

@@ -179,6 +179,14 @@ def test_dlpack_tensors_come_back_as_arrays(new_queue, wrap):
         q.put({"x": wrap(np.array(["a"]))})
 
 
+def test_a_lazily_negated_tensor_keeps_its_sign():
+    class Negated(Foreign):
+        def resolve_neg(self):
+            return Foreign(-self.array)
+
+    assert through(tenq.Queue(), Negated(np.ones(1))) == -1
+
+
 def test_bfloat16_passes_as_bits_where_ml_dtypes_is_missing():
     q = tenq.Queue("halves")
     q.put(np.array([1.5, -2], ml_dtypes.bfloat16))
