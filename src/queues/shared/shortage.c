@@ -1,6 +1,5 @@
 /* A heap with no room: whether room can come, and who should hear of it. */
 #include "queues/shared/heap.h"
-#include "queues/shared/order.h"
 
 #include <errno.h>
 
@@ -15,11 +14,13 @@ typedef struct survey {
     uint64_t widest_now;  /* run of free lines */
     uint64_t widest_ever; /* run between items set aside, which never leave by themselves */
     uint64_t last_run;    /* where the last of those starts */
+    tq_place oldest;      /* of the items in the ring */
     bool in_use, has_writer;
 } survey;
 
 static tq_status take_survey(tq_segment *segment, uint32_t extent, survey *found) {
     *found = (survey){.last_run = TQ_FIRST_PLACE};
+    uint64_t least_position = UINT64_MAX;
     tq_span span;
     for (tq_place place = TQ_FIRST_PLACE, free_from = place; place < extent;) {
         TQ_TRY(tq_span_at(segment, place, &span));
@@ -27,6 +28,10 @@ static tq_status take_survey(tq_segment *segment, uint32_t extent, survey *found
         tq_phase phase = tq_state_of(span.block).phase;
         if (phase == TQ_ASIDE)
             found->last_run = place;
+        if (phase == TQ_WAITING && TQ_LOAD(span.block->position) < least_position) {
+            least_position = TQ_LOAD(span.block->position);
+            found->oldest = span.place;
+        }
         if (!tq_is_reusable(span.block)) {
             free_from = place;
             found->in_use |= phase != TQ_ASIDE;
@@ -56,11 +61,12 @@ static uint32_t waiting_in_ring(const tq_header *header) {
     return TQ_LOAD(header->put.tail) - header->take.head;
 }
 
-/* The oldest item's block is the next to be free, so the cursor waits there. */
-static void note_fullness(tq_segment *segment, uint32_t lines) {
-    tq_header *header = segment->header;
+/*
+ * The oldest item's block is the next to be free, so the cursor waits there. The ring cannot say
+ * where that is: the block at its head may be free already, and merged into another.
+ */
+static void note_fullness(tq_header *header, uint32_t lines, tq_place oldest) {
     uint32_t waiting = waiting_in_ring(header);
-    tq_place oldest = tq_place_in_ring(segment, header->take.head);
     if (waiting < MANY_ITEMS || !oldest)
         return;
     tq_move_cursor(header, oldest);
@@ -89,7 +95,7 @@ tq_status tq_starve(tq_segment *segment, uint32_t lines) {
     if (found.widest_now >= lines)
         tq_notify(segment, TQ_WRITABLE);
     else if (status == TQ_PENDING)
-        note_fullness(segment, lines);
+        note_fullness(header, lines, found.oldest);
     if (status != TQ_PENDING || found.has_writer || found.widest_now >= lines) {
         tq_end_famine(header);
     } else if (atomic_compare_exchange_strong(&header->famine, &marked, number * TQ_FAMINE_UNIT)) {
