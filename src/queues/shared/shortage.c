@@ -2,6 +2,7 @@
 #include "queues/shared/heap.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 
 /*
  * A search of a full heap takes a step per item. With many items it is repeated only once enough
@@ -43,6 +44,14 @@ static tq_status take_survey(tq_segment *segment, uint32_t extent, survey *found
     return TQ_OK;
 }
 
+/* A growth that failed or was killed leaves memory behind the heap, which the next one uses. */
+uint64_t tq_room_to_grow(const tq_segment *segment) {
+    off_t end = TQ_HEAP_AT + (off_t)TQ_LOAD(segment->header->extent) * TQ_CACHE_LINE;
+    struct stat file;
+    off_t backed = fstat(segment->file, &file) == 0 && file.st_size > end ? file.st_size - end : 0;
+    return tq_room_beside(segment->file) + backed;
+}
+
 /* TQ_PENDING if the blocks in use, once free, would make room for `lines`. */
 static tq_status can_room_come(tq_segment *segment, uint32_t lines, const survey *found) {
     uint64_t extent = TQ_LOAD(segment->header->extent), needed = found->last_run + lines;
@@ -52,7 +61,7 @@ static tq_status can_room_come(tq_segment *segment, uint32_t lines, const survey
         return tq_fail_static(TQ_LIMIT, "items that were set aside take up its bytes; "
                                         "`tenq get --failed` takes them out");
     uint64_t missing = (needed - extent) * TQ_CACHE_LINE;
-    if (missing <= tq_room_beside(segment->file) && found->in_use)
+    if (missing <= tq_room_to_grow(segment) && found->in_use)
         return TQ_PENDING;
     return tq_cannot_back(segment->file, ENOSPC, missing);
 }
