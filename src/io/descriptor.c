@@ -39,6 +39,12 @@ int tq_descriptor_standard(int standard, struct stat *info) {
     return examine(fcntl(standard, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), info);
 }
 
+void tq_descriptor_widen(int fd, const struct stat *info) {
+    enum { PIPE_BYTES = 1 << 20 }; /* the usual 64 KiB means a wake-up for each */
+    if (S_ISFIFO(info->st_mode) && fcntl(fd, F_GETPIPE_SZ) < PIPE_BYTES)
+        fcntl(fd, F_SETPIPE_SZ, PIPE_BYTES);
+}
+
 int tq_read_fully(int fd, void *bytes, size_t size, int64_t offset, size_t *have) {
     for (*have = 0; *have < size;) {
         ssize_t got = pread(fd, (char *)bytes + *have, size - *have, offset + (int64_t)*have);

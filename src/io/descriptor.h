@@ -11,6 +11,9 @@ int tq_descriptor_open(const char *path, int flags, struct stat *info);
 /* A descriptor of our own for standard input or output, likewise. */
 int tq_descriptor_standard(int standard, struct stat *info);
 
+/* If it is a pipe, gives it as much room as a user may ask for by default. */
+void tq_descriptor_widen(int fd, const struct stat *info);
+
 static inline bool tq_is_stream(const struct stat *info) {
     return !S_ISREG(info->st_mode) && !S_ISBLK(info->st_mode);
 }

@@ -121,3 +121,18 @@ tq_status tq_frames_next(tq_frames *frames, tq_waker *waker, tq_tensor **frame) 
     frames->delivered++;
     return TQ_OK;
 }
+
+const void *tq_frames_rest(tq_frames *frames, size_t *bytes) {
+    *bytes = frames->filled ? frames->filled % frames->bytes : 0;
+    return *bytes ? (char *)(*slot_at(frames, frames->filling))->data + frames->filled - *bytes
+                  : NULL;
+}
+
+tq_status tq_type_batch(tq_type *type, int64_t rows) {
+    if (type->rank == TQ_MAX_RANK)
+        return tq_fail(TQ_LIMIT, "a batch of its rows would have more than %d dimensions",
+                       TQ_MAX_RANK);
+    memmove(type->shape + 1, type->shape, (size_t)type->rank++ * sizeof *type->shape);
+    type->shape[0] = rows;
+    return TQ_OK;
+}

@@ -31,3 +31,9 @@ void tq_frames_destroy(tq_frames *frames);
 
 /* TQ_END after the last whole frame, whatever the reason. */
 tq_status tq_frames_next(tq_frames *frames, tq_waker *waker, tq_tensor **frame);
+
+/* After TQ_END: the bytes that came behind the last whole frame, and how many. */
+const void *tq_frames_rest(tq_frames *frames, size_t *bytes);
+
+/* Makes `type` that of `rows` such tensors, stacked. */
+tq_status tq_type_batch(tq_type *type, int64_t rows);

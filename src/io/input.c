@@ -5,9 +5,6 @@
 #include <string.h>
 #include <unistd.h>
 
-/* The most that a user may ask for by default. A pipe's usual 64 KiB means a wake-up for each. */
-enum { PIPE_BYTES = 1 << 20 };
-
 tq_status tq_input_open(tq_input *input, const char *path, tq_reactor *reactor) {
     *input = (tq_input){.reactor = reactor, .io.action = TQ_IO_READ};
     /* Opening /dev/stdin anew fails for a socket, and for a pipe that another user made. */
@@ -17,8 +14,7 @@ tq_status tq_input_open(tq_input *input, const char *path, tq_reactor *reactor) 
     input->io.fd = fd;
     if (fd < 0)
         return tq_fail_errno(errno, "cannot open it");
-    if (S_ISFIFO(input->info.st_mode) && fcntl(fd, F_GETPIPE_SZ) < PIPE_BYTES)
-        fcntl(fd, F_SETPIPE_SZ, PIPE_BYTES);
+    tq_descriptor_widen(fd, &input->info);
     input->io.stream = tq_is_stream(&input->info);
     input->io.offset = input->io.stream ? TQ_IO_HERE : lseek(fd, 0, SEEK_CUR);
     return TQ_OK;

@@ -17,6 +17,8 @@ bool tq_npy_is_blank(const tq_npy_header *header) {
 }
 
 static tq_status write_blank(const tq_npy_target *target) {
+    if (target->raw)
+        return TQ_OK;
     char text[TQ_NPY_HEADER_BYTES];
     tq_npy_header_format(&blank, text);
     int code = tq_write_fully(target->fd, text, blank.bytes, 0);
@@ -33,9 +35,11 @@ static tq_status lock(const tq_npy_target *target) {
                                                                              : TQ_OK;
 }
 
-static tq_status fail_unseekable(void) {
+static tq_status fail_unseekable(const tq_npy_target *target) {
+    if (target->raw)
+        return tq_fail(TQ_INVALID, "raw frames cannot go to a terminal or a socket");
     return tq_fail(TQ_INVALID, "a .npy file cannot go to a pipe or a terminal, since its header "
-                               "counts the rows that follow");
+                               "counts the rows that follow; for raw frames, give a dtype");
 }
 
 /* Builds the file with no name where the file system can, which also proves that we may. */
@@ -87,11 +91,18 @@ static tq_status check_appendable(const tq_npy_target *target, uint64_t size,
     return TQ_OK;
 }
 
+static tq_status count_frames(uint64_t size, tq_npy_header *header) {
+    header->rows = size / header->row_bytes;
+    if (size % header->row_bytes == 0)
+        return TQ_OK;
+    return tq_fail(TQ_INVALID, "it does not hold whole frames of %zu bytes", header->row_bytes);
+}
+
 static tq_status open_existing(tq_npy_target *target, struct stat *info, tq_write_mode mode,
                                tq_npy_header *header) {
     target->device = S_ISCHR(info->st_mode);
     if (target->device)
-        return lseek(target->fd, 0, SEEK_CUR) < 0 ? fail_unseekable() : TQ_OK;
+        return lseek(target->fd, 0, SEEK_CUR) < 0 ? fail_unseekable(target) : TQ_OK;
     if (!S_ISREG(info->st_mode))
         return tq_fail(TQ_INVALID, "it is not a regular file");
     TQ_TRY(lock(target));
@@ -101,24 +112,38 @@ static tq_status open_existing(tq_npy_target *target, struct stat *info, tq_writ
     if (fstat(target->fd, info) != 0)
         return tq_fail_errno(errno, "cannot open it");
     target->blank = mode == TQ_WRITE_OVERWRITE || info->st_size == 0;
-    tq_status status =
-        target->blank ? TQ_OK : check_appendable(target, (uint64_t)info->st_size, header);
+    uint64_t size = (uint64_t)info->st_size;
+    tq_status status = target->blank ? TQ_OK
+                       : target->raw ? count_frames(size, header)
+                                     : check_appendable(target, size, header);
     return status == TQ_OK ? TQ_OK : tq_fail_within(status, "cannot append to it");
+}
+
+static tq_status open_path(tq_npy_target *target, tq_write_mode mode, tq_npy_header *header) {
+    const char *path = target->path;
+    struct stat info;
+    /* Even opening a FIFO would show: its reader would see the end. */
+    if (strcmp(path, "-") == 0 ||
+        (stat(path, &info) == 0 && (S_ISFIFO(info.st_mode) || S_ISSOCK(info.st_mode))))
+        return fail_unseekable(target);
+    target->fd = tq_descriptor_open(path, O_RDWR, &info);
+    if (target->fd >= 0)
+        return open_existing(target, &info, mode, header);
+    return errno == ENOENT ? open_missing(target) : tq_fail_errno(errno, "cannot open it");
 }
 
 tq_status tq_npy_target_open(tq_npy_target *target, const char *path, tq_write_mode mode,
                              tq_npy_header *header) {
     *target = (tq_npy_target){.path = path, .fd = -1};
     *header = blank;
-    struct stat info;
-    /* Even opening a FIFO would show: its reader would see the end. */
-    if (strcmp(path, "-") == 0 ||
-        (stat(path, &info) == 0 && (S_ISFIFO(info.st_mode) || S_ISSOCK(info.st_mode))))
-        return fail_unseekable();
-    target->fd = tq_descriptor_open(path, O_RDWR, &info);
-    if (target->fd >= 0)
-        return open_existing(target, &info, mode, header);
-    return errno == ENOENT ? open_missing(target) : tq_fail_errno(errno, "cannot open it");
+    return open_path(target, mode, header);
+}
+
+tq_status tq_npy_target_open_raw(tq_npy_target *target, const char *path, tq_write_mode mode,
+                                 size_t frame_bytes, tq_npy_header *header) {
+    *target = (tq_npy_target){.path = path, .fd = -1, .raw = true};
+    *header = (tq_npy_header){.row_bytes = frame_bytes};
+    return open_path(target, mode, header);
 }
 
 static bool link_nameless(const tq_npy_target *target) {

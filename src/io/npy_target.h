@@ -19,6 +19,7 @@ typedef enum tq_write_mode {
 typedef struct tq_npy_target {
     const char *path;
     int fd;
+    bool raw;     /* it has rows and no header */
     bool device;  /* such as /dev/null: it is neither locked nor cut */
     bool missing; /* no file has the name yet; `fd` is a nameless one, or -1 */
     bool created; /* by us, and not yet begun */
@@ -28,6 +29,9 @@ typedef struct tq_npy_target {
 /* Changes nothing. `header` is that of the file as it will be once it has begun. */
 tq_status tq_npy_target_open(tq_npy_target *target, const char *path, tq_write_mode mode,
                              tq_npy_header *header);
+/* The same for raw frames. `header` has no bytes, and says only how many frames there are. */
+tq_status tq_npy_target_open_raw(tq_npy_target *target, const char *path, tq_write_mode mode,
+                                 size_t frame_bytes, tq_npy_header *header);
 /* Gives a missing file its name. Closing before it has begun takes that back. */
 tq_status tq_npy_target_create(tq_npy_target *target);
 /* Creates the file, replaces what it holds, or cuts off what a killed writer left. */

@@ -9,9 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A smaller row is copied, since a batch has few parts. */
-enum { RETAINED_BYTES = 16 << 10 };
-
 struct tq_npy_writer {
     tq_output output;
     bool typed;         /* the header has the dtype and shape of the rows */
@@ -114,62 +111,83 @@ void tq_npy_writer_close(tq_npy_writer *writer) {
     free(writer);
 }
 
-static bool is_like(const tq_npy_header *header, const tq_tensor *row) {
-    bool alike = row->dtype == header->dtype && row->rank == header->rank - 1;
-    for (int axis = 0; alike && axis < row->rank; axis++)
-        alike = row->shape[axis] == header->shape[axis + 1];
-    return alike && row->kind != TQ_KIND_RECORD;
+/* A tensor seen as `count` rows of a shape. */
+typedef struct row_block {
+    tq_tensor *tensor;
+    uint64_t count;
+    int rank;
+    const int64_t *shape;
+} row_block;
+
+static bool is_like(const tq_npy_header *header, row_block rows) {
+    bool alike = rows.tensor->dtype == header->dtype && rows.rank == header->rank - 1;
+    for (int axis = 0; alike && axis < rows.rank; axis++)
+        alike = rows.shape[axis] == header->shape[axis + 1];
+    return alike && rows.tensor->kind != TQ_KIND_RECORD;
 }
 
-static void take_type_of(tq_npy_writer *writer, const tq_tensor *row) {
-    tq_npy_header header = {
-        .dtype = row->dtype, .rank = row->rank + 1, .row_bytes = tq_bytes_of(row)};
-    memcpy(header.shape + 1, row->shape, row->rank * sizeof *row->shape);
+static tq_status take_type_of(tq_npy_writer *writer, row_block rows) {
+    tq_npy_header header = {.dtype = rows.tensor->dtype, .rank = rows.rank + 1};
+    size_t elements;
+    TQ_TRY(tq_shape_count(header.dtype, rows.rank, rows.shape, &elements));
+    header.row_bytes = elements * tq_dtypes[header.dtype].size;
+    memcpy(header.shape + 1, rows.shape, (size_t)rows.rank * sizeof *rows.shape);
     /* Rows must not land on the header that is in the file now. */
     header.bytes = TQ_MAX(TQ_NPY_HEADER_BYTES, writer->header.bytes);
     writer->header = header;
     writer->spare = spare_rows(&header);
     writer->typed = true;
+    return TQ_OK;
 }
 
-/* The first row, or one that is to be refused. */
-static tq_status admit(tq_npy_writer *writer, const tq_tensor *row) {
+/* The first rows, or some that are to be refused. */
+static tq_status admit(tq_npy_writer *writer, row_block rows) {
     const tq_npy_header *header = &writer->header;
-    if (row->kind == TQ_KIND_RECORD)
+    tq_dtype dtype = rows.tensor->dtype;
+    if (rows.tensor->kind == TQ_KIND_RECORD)
         return tq_fail(TQ_TYPE, "a row is one tensor, and this item has fields or members");
-    TQ_TRY(tq_npy_check_dtype(row->dtype));
+    TQ_TRY(tq_npy_check_dtype(dtype));
     if (!writer->typed)
-        take_type_of(writer, row);
-    if (!is_like(header, row))
-        return tq_fail(row->dtype == header->dtype ? TQ_INVALID : TQ_TYPE,
+        TQ_TRY(take_type_of(writer, rows));
+    if (!is_like(header, rows))
+        return tq_fail(dtype == header->dtype ? TQ_INVALID : TQ_TYPE,
                        "its rows are %s %s, and this one is %s %s", tq_dtype_name(header->dtype),
                        tq_shape_text(header->rank - 1, header->shape + 1, false).text,
-                       tq_dtype_name(row->dtype), tq_shape_text(row->rank, row->shape, false).text);
-    if (writer->spare == 0)
+                       tq_dtype_name(dtype), tq_shape_text(rows.rank, rows.shape, false).text);
+    if (writer->spare < rows.count)
         return tq_fail(TQ_LIMIT, "its header has no room to count more rows; save it again with a "
                                  "newer NumPy");
     return TQ_OK;
 }
 
-tq_status tq_npy_write(tq_npy_writer *writer, tq_tensor *row, tq_waker *waker) {
+static inline tq_status write_block(tq_npy_writer *writer, row_block rows, tq_waker *waker) {
     const tq_npy_header *header = &writer->header;
     tq_output *output = &writer->output;
-    if (TQ_UNLIKELY(!writer->typed || !is_like(header, row) || writer->spare == 0))
-        TQ_TRY(named(writer, admit(writer, row)));
-    size_t bytes = header->row_bytes;
+    if (TQ_UNLIKELY(!writer->typed || !is_like(header, rows) || writer->spare < rows.count))
+        TQ_TRY(named(writer, admit(writer, rows)));
+    size_t bytes = tq_bytes_of(rows.tensor);
     if (bytes == 0) {
-        writer->uncounted++;
-    } else if (bytes >= RETAINED_BYTES && !header->swapped) {
-        TQ_TRY(tq_output_add(output, row, waker));
+        writer->uncounted += rows.count;
+    } else if (!header->swapped) {
+        TQ_TRY(tq_output_put(output, rows.tensor, waker));
     } else {
-        TQ_TRY(tq_output_reserve(output, bytes, waker));
-        memcpy(output->cursor, row->data, bytes);
-        if (header->swapped)
-            tq_npy_convert(header, output->cursor, bytes);
-        output->cursor += bytes;
+        TQ_TRY(tq_output_copy(output, rows.tensor, waker));
+        tq_npy_convert(header, output->cursor - bytes, bytes);
     }
-    writer->spare--;
+    writer->spare -= rows.count;
     return TQ_OK;
+}
+
+tq_status tq_npy_write(tq_npy_writer *writer, tq_tensor *row, tq_waker *waker) {
+    return write_block(writer, (row_block){row, 1, row->rank, row->shape}, waker);
+}
+
+tq_status tq_npy_write_rows(tq_npy_writer *writer, tq_tensor *rows, tq_waker *waker) {
+    if (rows->kind == TQ_KIND_RECORD || rows->rank == 0)
+        return named(writer, tq_fail(TQ_INVALID, "only a tensor with an axis splits into rows"));
+    return write_block(writer,
+                       (row_block){rows, (uint64_t)rows->shape[0], rows->rank - 1, rows->shape + 1},
+                       waker);
 }
 
 tq_status tq_npy_flush(tq_npy_writer *writer, tq_waker *waker) {

@@ -17,5 +17,7 @@ void tq_npy_writer_close(tq_npy_writer *writer);
 
 /* Accepts the row, unless TQ_PENDING or an error. A large one is retained, not copied. */
 tq_status tq_npy_write(tq_npy_writer *writer, tq_tensor *row, tq_waker *waker);
+/* The same for all the rows of a tensor at once. */
+tq_status tq_npy_write_rows(tq_npy_writer *writer, tq_tensor *rows, tq_waker *waker);
 /* TQ_OK once the file's header counts every accepted row. */
 tq_status tq_npy_flush(tq_npy_writer *writer, tq_waker *waker);

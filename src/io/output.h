@@ -8,7 +8,10 @@
 #include "core/tensor.h"
 #include "sched/reactor.h"
 
+#include <string.h>
+
 #define TQ_BATCH_PARTS 64
+#define TQ_RETAINED_BYTES (16 << 10) /* a smaller tensor is copied, since a batch has few parts */
 
 typedef struct tq_batch {
     int count;
@@ -44,6 +47,20 @@ static inline tq_status tq_output_reserve(tq_output *output, size_t bytes, tq_wa
 
 /* Retains `tensor` until its bytes are written. */
 tq_status tq_output_add(tq_output *output, tq_tensor *tensor, tq_waker *waker);
+
+static inline tq_status tq_output_copy(tq_output *output, const tq_tensor *tensor,
+                                       tq_waker *waker) {
+    size_t bytes = tq_bytes_of(tensor);
+    TQ_TRY(tq_output_reserve(output, bytes, waker));
+    output->cursor = mempcpy(output->cursor, tensor->data, bytes);
+    return TQ_OK;
+}
+
+/* Whichever of the two suits the tensor, which is not empty. */
+static inline tq_status tq_output_put(tq_output *output, tq_tensor *tensor, tq_waker *waker) {
+    return tq_bytes_of(tensor) >= TQ_RETAINED_BYTES ? tq_output_add(output, tensor, waker)
+                                                    : tq_output_copy(output, tensor, waker);
+}
 
 /* TQ_OK once the system has all the bytes. */
 tq_status tq_output_flush(tq_output *output, tq_waker *waker);

@@ -9,7 +9,7 @@
 /* clang-format off */
 #define TQ_BUILT_IN_OPS(OP)                     \
     OP(queue_generator) OP(enqueue) OP(dequeue) \
-    OP(read) OP(write) OP(print) \
+    OP(read) OP(load) OP(write) OP(print) \
     OP(assign) OP(cast) OP(increment) \
     OP(fill_constant) OP(full) OP(full_) OP(full_like) \
     OP(zeros) OP(zeros_like) OP(ones) OP(ones_like) OP(arange) \

@@ -1,7 +1,9 @@
 /* Seeded programs of elementwise ops and reductions, against the same ops run one by one. */
 #include "graph/lower/bundle.h"
+#include "kernels/axes.h"
 #include "kernels/cpu/routine.h"
 #include "kernels/reference.h"
+#include "kernels/types.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -62,6 +64,17 @@ static void add_feeds(script *s) {
     }
 }
 
+/* Values that lost an axis to a reduction may meet as rows and columns. */
+static bool would_be_huge(const tq_arg *args, size_t count) {
+    tq_type all = {0};
+    for (size_t i = 0; i < count; i++) {
+        tq_type type = args[i].kind == TQ_ARG_TENSOR ? tq_type_of(args[i].as.tensor) : all;
+        if (tq_broadcast(&all, &type) != TQ_OK)
+            return false;
+    }
+    return tq_extent(all.shape, 0, all.rank) > MOST_ELEMENTS;
+}
+
 /* Adds the op to the program and runs it alone. One that fails is mostly left out. */
 static void add_op(script *s, const char *op, const tq_arg *args, size_t count) {
     tq_arg given[3];
@@ -69,6 +82,8 @@ static void add_op(script *s, const char *op, const tq_arg *args, size_t count) 
         given[i] = args[i].kind == TQ_ARG_NAME
                        ? (tq_arg)TQ_TENSOR(s->values[*args[i].as.text - 'a'])
                        : args[i];
+    if (would_be_huge(given, count))
+        return;
     tq_tensor *result = NULL;
     size_t target = pick(s, VARIABLES);
     if (tq_eval(op, given, count, &result, 1) != TQ_OK) {

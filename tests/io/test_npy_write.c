@@ -248,7 +248,7 @@ static tq_files *files;
 
 static tq_status use_to_write(size_t program, const char *path, tq_write_mode mode,
                               tq_file_use **use) {
-    return tq_files_write(&files, blocker.reactor, program, path, mode, use);
+    return tq_files_write(&files, blocker.reactor, program, path, mode, 0, use);
 }
 
 TEST(the_writes_of_one_program_share_a_file_however_it_is_spelt) {
@@ -272,7 +272,7 @@ TEST(a_run_that_is_refused_harms_no_file) {
     assert_int_equal(link("a.npy", "same.npy"), 0);
     tq_file_use *uses[3], *refused;
     assert_fails(use_to_write(0, "a.npy", TQ_WRITE_NEW, &refused), TQ_EXISTS, "--overwrite");
-    assert_ok(tq_files_read(&files, blocker.reactor, "a.npy", &uses[0]));
+    assert_ok(tq_files_read(&files, blocker.reactor, "a.npy", (tq_read_options){0}, &uses[0]));
     assert_fails(use_to_write(0, "same.npy", TQ_WRITE_APPEND, &refused), TQ_CONFLICT,
                  "write it and read it");
     tq_files_end_use(uses[0]);
@@ -280,7 +280,8 @@ TEST(a_run_that_is_refused_harms_no_file) {
     assert_ok(use_to_write(0, "contested.npy", TQ_WRITE_OVERWRITE, &uses[0]));
     assert_ok(use_to_write(0, "created.npy", TQ_WRITE_OVERWRITE, &uses[1]));
     assert_ok(use_to_write(0, "a.npy", TQ_WRITE_OVERWRITE, &uses[2]));
-    assert_fails(tq_files_read(&files, blocker.reactor, "same.npy", &refused), TQ_CONFLICT, "both");
+    assert_fails(tq_files_read(&files, blocker.reactor, "same.npy", (tq_read_options){0}, &refused),
+                 TQ_CONFLICT, "both");
     assert_ok(write_file("contested.npy", TQ_WRITE_NEW, array.data + NPY_HEADER, 3, 0, 2));
     assert_fails(tq_files_begin(files), TQ_CONFLICT, "contested.npy: another run");
     for (size_t i = 0; i < 3; i++)
