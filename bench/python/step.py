@@ -1,4 +1,4 @@
-"""usage: step.py tenq|paddle
+"""usage: step.py tenq|paddle [VARIABLE=VALUE]...
 
 Prints the seconds for one Executor.run of a four-way switch. Both run the same lines.
 """
@@ -14,7 +14,8 @@ SECONDS = float(os.environ.get("BENCH_SECONDS", 1))
 MISSING = 77
 
 
-def main(name: str) -> None:
+def main(name: str, *settings: str) -> None:
+    os.environ.update((setting.split("=") for setting in settings), GLOG_minloglevel="2")
     try:
         framework = importlib.import_module(name)
     except ImportError:

@@ -90,7 +90,7 @@ def test_what_the_parent_holds_stays_the_parents():
         q.finish()
 
     assert exit_code(start("fork", child)) == 0
-    del lease
+    lease.__exit__(KeyboardInterrupt, None, None)
     assert list(q) == [1, 2]
 
 
