@@ -1,6 +1,7 @@
 /* argmax and argmin: a fold finds the extremes, and a search of what is still cached their places.
  */
 #include "kernels/axes.h"
+#include "kernels/cpu/copy.h"
 #include "kernels/cpu/fold.h"
 #include "kernels/number.h"
 #include "kernels/output.h"
@@ -13,6 +14,7 @@
 
 enum {
     CACHED_BYTES = 16384, /* of input, between its fold and its search */
+    NARROW_BYTES = 64,    /* rows or columns that do not fill a vector are turned into the other */
     MOST_VALUES = TQ_TILE_BYTES / sizeof(double),
 };
 
@@ -38,10 +40,6 @@ static void search_rows(const tq_folding *rows, int64_t *places) {
 static int64_t search_long_row(tq_folding row) {
     size_t skipped = 0, size = size_of(&row);
     int64_t place;
-    if (row.dtype == TQ_BOOL && row.formula == TQ_FORMULA_minimum) {
-        const char *zero = memchr(row.input, 0, row.length);
-        return zero ? zero - row.input : 0;
-    }
     while (row.length * size > CACHED_BYTES) {
         alignas(TQ_CACHE_LINE) char extremes[TQ_TILE_BYTES];
         tq_folding pieces = row, rest = row, winners = row;
@@ -62,16 +60,76 @@ static int64_t search_long_row(tq_folding row) {
     return (int64_t)skipped + place;
 }
 
+/* Swaps the last two axes. It cannot fail, since the loops have been chosen. */
+static void turn(tq_dtype dtype, size_t outer, size_t rows, size_t columns, const void *from,
+                 void *to) {
+    int64_t down = (int64_t)rows, across = (int64_t)columns;
+    (void)tq_copy_run(&(tq_copy){dtype,
+                                 3,
+                                 {(int64_t)outer, across, down},
+                                 to,
+                                 from,
+                                 {down * across, down, 1},
+                                 {down * across, 1, across}});
+}
+
+static void search_narrow_rows(const tq_folding *rows, int64_t *places) {
+    alignas(TQ_CACHE_LINE) char turned[CACHED_BYTES], extremes[TQ_TILE_BYTES];
+    turn(rows->dtype, 1, rows->outer, rows->length, rows->input, turned);
+    tq_folding columns = *rows;
+    columns.input = turned;
+    columns.outer = 1;
+    columns.inner = rows->outer;
+    tq_fold_axis(&columns, extremes);
+    rows->loops->finds_in_columns[rows->dtype](places, turned, extremes, rows->length, rows->outer,
+                                               rows->outer);
+}
+
+/* The first byte that is not 0, or `length`. */
+static size_t find_true(const char *row, size_t length) {
+    static const char falses[256];
+    size_t at = 0;
+    while (length - at > sizeof falses && memcmp(row + at, falses, sizeof falses) == 0)
+        at += sizeof falses;
+    for (uint64_t word; length - at >= sizeof word; at += sizeof word) {
+        memcpy(&word, row + at, sizeof word);
+        if (word)
+            return at + (size_t)__builtin_ctzll(word) / 8;
+    }
+    while (at < length && !row[at])
+        at++;
+    return at;
+}
+
+/* Among bools the search can stop at the first that is as `wanted`, which is often near. */
+static size_t search_bools(const char *row, size_t length, bool wanted) {
+    const uint64_t ones = UINT64_MAX / 255;
+    uint64_t word;
+    if (length >= sizeof word) {
+        memcpy(&word, row, sizeof word);
+        word = wanted ? word : (word - ones) & ~word & ones << 7;
+        if (word)
+            return (size_t)__builtin_ctzll(word) / 8;
+    }
+    size_t at = wanted ? find_true(row, length) : strnlen(row, length);
+    return at < length ? at : 0;
+}
+
 static void search_each_row(void *context, size_t first, size_t end) {
     const search *job = context;
     tq_folding rows = job->fold;
     size_t row_bytes = rows.length * size_of(&rows);
+    for (; rows.dtype == TQ_BOOL && first < end; first++)
+        job->places[first] = (int64_t)search_bools(rows.input + first * row_bytes, row_bytes,
+                                                   rows.formula == TQ_FORMULA_maximum);
     size_t most = TQ_MAX(1, TQ_MIN(MOST_VALUES, CACHED_BYTES / row_bytes));
     for (; first < end; first += rows.outer) {
         rows.input = job->fold.input + first * row_bytes;
         rows.outer = TQ_MIN(most, end - first);
         if (row_bytes > CACHED_BYTES)
             job->places[first] = search_long_row(rows);
+        else if (row_bytes <= 2 * NARROW_BYTES && rows.outer >= rows.length)
+            search_narrow_rows(&rows, job->places + first);
         else
             search_rows(&rows, job->places + first);
     }
@@ -92,16 +150,26 @@ static void search_columns(void *context, size_t first, size_t end) {
 }
 
 static tq_status search_all(search *job, size_t bytes) {
-    if (job->fold.inner == 1) {
-        tq_parallel_for(job->fold.outer, bytes, search_each_row, job);
+    tq_folding *fold = &job->fold;
+    size_t places = fold->outer * fold->inner;
+    if (fold->inner == 1) {
+        tq_parallel_for(places, bytes, search_each_row, job);
         return TQ_OK;
     }
-    tq_tensor *extremes;
-    int64_t count = (int64_t)(job->fold.outer * job->fold.inner);
-    TQ_TRY(tq_tensor_new(job->fold.dtype, 1, &count, &extremes));
-    tq_fold_axis(&job->fold, job->extremes = extremes->data);
-    tq_parallel_for(extremes->count, bytes, search_columns, job);
-    tq_drop(extremes);
+    bool turns = fold->inner * size_of(fold) < NARROW_BYTES && fold->length > fold->inner;
+    tq_tensor *scratch;
+    TQ_TRY(tq_tensor_new(fold->dtype, 1,
+                         &(int64_t){(int64_t)(turns ? places * fold->length : places)}, &scratch));
+    if (turns) {
+        turn(fold->dtype, fold->outer, fold->length, fold->inner, fold->input, scratch->data);
+        fold->input = scratch->data;
+        fold->outer = places;
+        fold->inner = 1;
+    } else {
+        tq_fold_axis(fold, job->extremes = scratch->data);
+    }
+    tq_parallel_for(places, bytes, turns ? search_each_row : search_columns, job);
+    tq_drop(scratch);
     return TQ_OK;
 }
 

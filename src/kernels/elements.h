@@ -74,15 +74,21 @@ TQ_ELEMENTAL tq_b8 tq_truth(tq_b8 byte) {
 TQ_FLOAT_BITS(f32, uint32_t, f)
 TQ_FLOAT_BITS(f64, uint64_t, )
 
-/* NaN if either is. */
-#define TQ_EXTREMES(type, ...)                                           \
-    TQ_ELEMENTAL tq_##type tq_larger_##type(tq_##type a, tq_##type b) {  \
-        return isnan(a) ? a : a > b ? a : b;                             \
-    }                                                                    \
-    TQ_ELEMENTAL tq_##type tq_smaller_##type(tq_##type a, tq_##type b) { \
-        return isnan(a) ? a : a < b ? a : b;                             \
+/* NaN if either is. They choose by a mask: GCC makes branches of one choice inside another. */
+#define TQ_EXTREMES(type, Bits)                                                    \
+    TQ_ELEMENTAL tq_##type tq_choose_##type(int first, tq_##type a, tq_##type b) { \
+        Bits mask = first ? (Bits)-1 : 0;                                          \
+        return tq_##type##_of_bits((tq_bits_of_##type(a) & mask) |                 \
+                                   (tq_bits_of_##type(b) & ~mask));                \
+    }                                                                              \
+    TQ_ELEMENTAL tq_##type tq_larger_##type(tq_##type a, tq_##type b) {            \
+        return tq_choose_##type((a > b) | isunordered(a, a), a, b);                \
+    }                                                                              \
+    TQ_ELEMENTAL tq_##type tq_smaller_##type(tq_##type a, tq_##type b) {           \
+        return tq_choose_##type((a < b) | isunordered(a, a), a, b);                \
     }
-TQ_FLOATS(TQ_EXTREMES, )
+TQ_EXTREMES(f32, uint32_t)
+TQ_EXTREMES(f64, uint64_t)
 
 /* Its low bits are right for any integer dtype. */
 TQ_ELEMENTAL uint64_t tq_power(uint64_t base, uint64_t exponent) {

@@ -30,7 +30,9 @@ static tq_status infer_gather(const tq_site *site, const tq_type *inputs, tq_typ
     return gathered_type(site, &inputs[0], &inputs[1], &(int){0}, &outputs[0]);
 }
 
-static tq_status check_indices(const tq_tensor *index, int axis, const tq_type *x) {
+/* Sets `*counts_back` if one of them is negative. */
+static tq_status check_indices(const tq_tensor *index, int axis, const tq_type *x,
+                               bool *counts_back) {
     tq_folding job = {
         .from = index->dtype, .input = index->data, .outer = 1, .length = index->count, .inner = 1};
     job.dtype = index->dtype == TQ_UINT64 ? TQ_UINT64 : TQ_INT64;
@@ -43,7 +45,21 @@ static tq_status check_indices(const tq_tensor *index, int axis, const tq_type *
             extreme = INT64_MAX;
         if (extreme < -x->shape[axis] || extreme >= x->shape[axis])
             return tq_fail_index(extreme, axis, x);
+        *counts_back = extreme < 0;
     }
+    return TQ_OK;
+}
+
+/* The indices as int64, from the start of an axis of `length`. Leaves `*indices` to release. */
+static tq_status count_forward(tq_tensor *index, bool counts_back, int64_t length,
+                               tq_tensor **indices) {
+    TQ_TRY(tq_tensor_as(index, TQ_INT64, indices));
+    if (!counts_back)
+        return TQ_OK;
+    TQ_TRY(tq_tensor_unshare(indices));
+    int64_t *each = (*indices)->data;
+    for (size_t i = 0; i < index->count; i++)
+        each[i] += each[i] < 0 ? length : 0;
     return TQ_OK;
 }
 
@@ -56,45 +72,46 @@ typedef struct gathering {
 } gathering;
 
 /* Inlined for the common sizes, so that its memcpy is one move. */
-__attribute__((always_inline)) static inline void copy_slices(gathering job, size_t bytes) {
-    for (size_t i = 0; i < job.count; i++) {
-        size_t slice = (size_t)job.indices[i] + (job.indices[i] < 0 ? job.length : 0);
-        memcpy(job.to + i * bytes, job.from + slice * bytes, bytes);
+__attribute__((always_inline)) static inline void copy_slices(gathering job, size_t first,
+                                                              size_t end, size_t bytes) {
+    const char *block = job.from + first / job.count * job.length * bytes;
+    char *to = job.to + first * bytes;
+    for (size_t i = first % job.count; first < end; i = 0, block += job.length * bytes) {
+        size_t stop = TQ_MIN(job.count, i + end - first);
+        for (first += stop - i; i < stop; i++, to += bytes)
+            memcpy(to, block + (size_t)job.indices[i] * bytes, bytes);
     }
 }
 
 static void gather_slices(void *context, size_t first, size_t end) {
-    const gathering *whole = context;
-    size_t bytes = whole->bytes, skipped = first % whole->count;
-    gathering run = *whole;
-    run.from += first / whole->count * whole->length * bytes;
-    for (; first < end; first += run.count, run.from += whole->length * bytes, skipped = 0) {
-        run.to = whole->to + first * bytes;
-        run.indices = whole->indices + skipped;
-        run.count = TQ_MIN(end - first, whole->count - skipped);
-        if (bytes == 1)
-            copy_slices(run, 1);
-        else if (bytes == 2)
-            copy_slices(run, 2);
-        else if (bytes == 4)
-            copy_slices(run, 4);
-        else if (bytes == 8)
-            copy_slices(run, 8);
-        else
-            copy_slices(run, bytes);
-    }
+    const gathering *job = context;
+    if (job->bytes == 1)
+        copy_slices(*job, first, end, 1);
+    else if (job->bytes == 2)
+        copy_slices(*job, first, end, 2);
+    else if (job->bytes == 4)
+        copy_slices(*job, first, end, 4);
+    else if (job->bytes == 8)
+        copy_slices(*job, first, end, 8);
+    else
+        copy_slices(*job, first, end, job->bytes);
 }
 
 static tq_status run_gather(tq_call *call) {
     tq_type x = tq_type_of(call->inputs[0]), index = tq_type_of(call->inputs[1]), result;
     int axis = 0;
     TQ_TRY(gathered_type(call->site, &x, &index, &axis, &result));
-    TQ_TRY(check_indices(call->inputs[1], axis, &x));
+    bool counts_back = false;
+    TQ_TRY(check_indices(call->inputs[1], axis, &x, &counts_back));
     TQ_TRY(tq_tensor_new(x.dtype, result.rank, result.shape, &call->outputs[0]));
     if (call->outputs[0]->count == 0)
         return TQ_OK;
-    tq_tensor *indices;
-    TQ_TRY(tq_tensor_as(call->inputs[1], TQ_INT64, &indices));
+    tq_tensor *indices = NULL;
+    tq_status status = count_forward(call->inputs[1], counts_back, x.shape[axis], &indices);
+    if (status != TQ_OK) {
+        tq_tensor_release(indices);
+        return status;
+    }
     gathering job = {.to = call->outputs[0]->data,
                      .from = call->inputs[0]->data,
                      .indices = indices->data,

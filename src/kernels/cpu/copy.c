@@ -14,9 +14,10 @@
 
 enum {
     TILE_BYTES = 16384,
-    TRANSPOSED_ROWS = 64, /* of a tile: a whole cache line of the source, even for bytes */
-    SHORT_ROW = 8,        /* below this a tile goes by columns */
-    VECTOR = 16,          /* bytes: every processor can shuffle these */
+    TRANSPOSED_ROWS = 64,  /* of a tile: a whole cache line of the source, even for bytes */
+    SHORT_ROW = 8,         /* below this a tile goes by columns */
+    PICKED_ROW_BYTES = 64, /* below this a loop of picks never reaches its vectors */
+    VECTOR = 16,           /* bytes: every processor can shuffle these */
 };
 
 /* Steps are in bytes. */
@@ -123,7 +124,7 @@ static bool move_by_rows(const layout *plan, tile part) {
         return false;
     tq_pick_loop pick = tq_pick_for(plan->loops, plan->size, step);
     bool fills = step == 0 && size == tq_dtypes[plan->dtype].size;
-    if (step != size && !fills && !pick)
+    if (step != size && !fills && (!pick || count * plan->size < PICKED_ROW_BYTES))
         return false;
     for (ptrdiff_t row = 0; row < (ptrdiff_t)part.rows.length; row++) {
         char *to = part.to + row * part.rows.to;

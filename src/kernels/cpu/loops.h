@@ -39,7 +39,7 @@ typedef struct tq_loops {
                                           size_t rows, size_t length);
     void (*finds_in_columns[TQ_DTYPE_COUNT])(int64_t *places, const void *input, const void *values,
                                              size_t length, size_t width, size_t stride);
-    tq_pick_loop picks[3][6]; /* see tq_pick_for */
+    tq_pick_loop picks[4][6]; /* see tq_pick_for */
     /* Elements `first` onwards of the numbers in [0, 1) that `key` stands for. Floats only. */
     void (*uniforms[TQ_DTYPE_COUNT])(void *output, uint64_t key, size_t first, size_t count);
 } tq_loops;
@@ -63,8 +63,8 @@ void tq_loops_use(const tq_loops *loops);
 /* For units of `size` bytes, `step` bytes apart: reversals, and channels of interleaved data. */
 static inline tq_pick_loop tq_pick_for(const tq_loops *loops, size_t size, ptrdiff_t step) {
     ptrdiff_t units = step >> __builtin_ctzl(size);
-    bool has_loop = size <= 4 && units >= -1 && units <= 4 && units * (ptrdiff_t)size == step;
-    return has_loop ? loops->picks[size / 2][units + 1] : NULL;
+    bool has_loop = size <= 8 && units >= -1 && units <= 4 && units * (ptrdiff_t)size == step;
+    return has_loop ? loops->picks[__builtin_ctzl(size)][units + 1] : NULL;
 }
 
 static inline void tq_cast(const tq_loops *loops, tq_dtype from, const void *input, tq_dtype to,

@@ -70,21 +70,193 @@ enum { DIVISIONS_TO_PAY_OFF = 32 }; /* the wide division that finds the multipli
                         sign = (Unsigned)((tq_##type)(n & (a[lane] ^ flip)) >> (BITS - 1));     \
                         n ^= sign;                                                              \
                     }                                                                           \
-                    Unsigned high = (Unsigned)((Wide)n * multiplier >> BITS);                   \
+                    Unsigned high = BITS == 64 ? (Unsigned)high_half(n, multiplier)             \
+                                               : (Unsigned)((Wide)n * multiplier >> BITS);      \
                     Unsigned scaled = (Unsigned)(high + ((Unsigned)(n - high) >> 1));           \
                     out[lane] = (tq_##type)((Unsigned)(scaled >> shift) ^ sign);                \
                 }                                                                               \
             }                                                                                   \
         }                                                                                       \
         floor_divide_##type##_loop(out, (const void *[]){a, inputs[1]}, count, repeats);        \
+    }                                                                                           \
+    TARGET static void quick_remainder_##type(void *output, const void *const *inputs,          \
+                                              size_t count, unsigned repeats) {                 \
+        tq_##type *out = output, products[TQ_TILE_BYTES / sizeof *out];                         \
+        const tq_##type *a = inputs[0];                                                         \
+        for (size_t part; repeats == 2 && count >= DIVISIONS_TO_PAY_OFF;                        \
+             count -= part, out += part, a += part) {                                           \
+            part = TQ_MIN(count, TQ_COUNT_OF(products));                                        \
+            quick_floor_divide_##type(products, (const void *[]){a, inputs[1]}, part, 2);       \
+            multiply_##type##_loop(products, (const void *[]){products, inputs[1]}, part, 2);   \
+            subtract_##type##_loop(out, (const void *[]){a, products}, part, 0);                \
+        }                                                                                       \
+        remainder_##type##_loop(out, (const void *[]){a, inputs[1]}, count, repeats);           \
     }
-#define DEFINE_QUICK_DIVISIONS(bits, Wide)           \
-    DEFINE_QUICK_DIVISION(i##bits, tq_u##bits, Wide) \
-    DEFINE_QUICK_DIVISION(u##bits, tq_u##bits, Wide)
-DEFINE_QUICK_DIVISIONS(8, uint16_t)
-DEFINE_QUICK_DIVISIONS(16, uint32_t)
-DEFINE_QUICK_DIVISIONS(32, uint64_t)
-DEFINE_QUICK_DIVISIONS(64, unsigned __int128)
 
-#define SPECIAL_ENTRIES \
-    TQ_VECTOR_MATHS(VECTOR_ENTRIES) TQ_INTEGERS(SPECIAL_ENTRY, quick, floor_divide)
+/* Of a 128-bit product. No vector has such a multiplication, so wide ones put it together. */
+TQ_ELEMENTAL uint64_t high_half(uint64_t a, uint64_t b) {
+    if (VECTOR_BYTES < 64)
+        return (uint64_t)((unsigned __int128)a * b >> 64);
+    uint64_t a_low = a & UINT32_MAX, b_low = b & UINT32_MAX, a_high = a >> 32, b_high = b >> 32;
+    uint64_t first = a_high * b_low + (a_low * b_low >> 32);
+    uint64_t second = a_low * b_high + (first & UINT32_MAX);
+    return a_high * b_high + (first >> 32) + (second >> 32);
+}
+
+/* ---- Integer powers: a block goes on squaring for as long as any of its exponents has bits. ----
+ */
+
+#define DEFINE_QUICK_POWER(type)                                                               \
+    TARGET static void quick_pow_##type(void *output, const void *const *inputs, size_t count, \
+                                        unsigned repeats) {                                    \
+        enum { LANES = BLOCK_BYTES / sizeof(tq_##type) };                                      \
+        tq_##type *out = output, bases[LANES], bits[LANES];                                    \
+        OPERAND(tq_##type, a, 0, 2)                                                            \
+        OPERAND(tq_##type, b, 1, 2)                                                            \
+        for (; count >= LANES; count -= LANES) {                                               \
+            tq_##type left = 0;                                                                \
+            _Pragma("omp simd reduction(|:left)") for (size_t lane = 0; lane < LANES; lane++)  \
+                left |= bits[lane] = b[lane],                                                  \
+                        bases[lane] = a[lane], out[lane] = 1;                                  \
+            for (; left > 0; left >>= 1) {                                                     \
+                EACH_LANE(LANES) {                                                             \
+                    tq_##type factor =                                                         \
+                        (tq_##type)(((bases[lane] - 1u) & (0u - (bits[lane] & 1u))) + 1u);     \
+                    out[lane] = (tq_##type)(1u * out[lane] * factor);                          \
+                    bases[lane] = (tq_##type)(1u * bases[lane] * bases[lane]);                 \
+                    bits[lane] >>= 1;                                                          \
+                }                                                                              \
+            }                                                                                  \
+            out += LANES, a += a_step * LANES, b += b_step * LANES;                            \
+        }                                                                                      \
+        pow_##type##_loop(out, (const void *[]){a, b}, count, repeats);                        \
+    }
+
+#define DEFINE_QUICK(bits, Wide)                     \
+    DEFINE_QUICK_DIVISION(i##bits, tq_u##bits, Wide) \
+    DEFINE_QUICK_DIVISION(u##bits, tq_u##bits, Wide) DEFINE_QUICK_POWER(u##bits)
+DEFINE_QUICK(8, uint16_t)
+DEFINE_QUICK(16, uint32_t)
+DEFINE_QUICK(32, uint64_t)
+DEFINE_QUICK(64, unsigned __int128)
+
+#define POWER_ENTRIES(bits)                                             \
+    [TQ_FORMULA_pow][TQ_INT##bits] = {quick_pow_u##bits, TQ_INT##bits}, \
+    [TQ_FORMULA_pow][TQ_UINT##bits] = {quick_pow_u##bits, TQ_UINT##bits},
+#define SPECIAL_ENTRIES                                                             \
+    TQ_VECTOR_MATHS(VECTOR_ENTRIES)                                                 \
+    TQ_INTEGERS(SPECIAL_ENTRY, quick, floor_divide)                                 \
+    TQ_INTEGERS(SPECIAL_ENTRY, quick, remainder) POWER_ENTRIES(8) POWER_ENTRIES(16) \
+        POWER_ENTRIES(32) POWER_ENTRIES(64)
+
+/* ---- The largest and smallest of floats ---- */
+
+/*
+ * Comparing floats and then choosing takes many cycles, where an integer maximum takes one. As
+ * signed integers the positive floats are in order, with their NaNs on top; as unsigned ones the
+ * negative floats are in reverse above them. Three extremes of the bits thus tell all.
+ */
+#define DEFINE_QUICK_EXTREMES(type, Signed, Unsigned)                                            \
+    TARGET static void extremes_##type(tq_##type *out, const void *input, size_t rows,           \
+                                       size_t length, bool wants_largest) {                      \
+        typedef Signed Bits __attribute__((may_alias));                                          \
+        enum { LANES = BLOCK_BYTES / sizeof(Bits) };                                             \
+        const Unsigned infinity = tq_bits_of_##type(INFINITY),                                   \
+                       minus_infinity = tq_bits_of_##type(-INFINITY);                            \
+        for (const Bits *a = input; rows > 0; rows--, a += length) {                             \
+            Signed most = a[0], least = a[0];                                                    \
+            Unsigned most_negative = 0;                                                          \
+            size_t whole = length / LANES * LANES;                                               \
+            _Pragma("omp simd reduction(max:most, most_negative) reduction(min:least)") for (    \
+                size_t i = 0; i < whole; i++) TAKE_EXTREMES(Unsigned, a[i]);                     \
+            for (size_t i = whole; i < length; i++)                                              \
+                TAKE_EXTREMES(Unsigned, a[i]);                                                   \
+            Signed bits = wants_largest ? (most < 0 ? least : most)                              \
+                          : least < 0   ? (Signed)most_negative                                  \
+                                        : least;                                                   \
+            bool has_nan = (most > (Signed)infinity) | (most_negative > minus_infinity);         \
+            *out++ = has_nan ? NAN : tq_##type##_of_bits((Unsigned)bits);                        \
+        }                                                                                        \
+    }                                                                                            \
+    static void quick_maximum_##type(void *out, const void *input, size_t rows, size_t length) { \
+        extremes_##type(out, input, rows, length, true);                                         \
+    }                                                                                            \
+    static void quick_minimum_##type(void *out, const void *input, size_t rows, size_t length) { \
+        extremes_##type(out, input, rows, length, false);                                        \
+    }
+#define TAKE_EXTREMES(Unsigned, bits)                       \
+    most = TQ_MAX(most, bits), least = TQ_MIN(least, bits), \
+    most_negative = TQ_MAX(most_negative, (Unsigned)(bits))
+#define EXTREME_ENTRIES(type, dtype)                    \
+    [TQ_FORMULA_maximum][dtype] = quick_maximum_##type, \
+    [TQ_FORMULA_minimum][dtype] = quick_minimum_##type,
+
+/* Only where there is an integer maximum of that width. */
+#if VECTOR_BYTES == 64
+DEFINE_QUICK_EXTREMES(f32, int32_t, uint32_t)
+DEFINE_QUICK_EXTREMES(f64, int64_t, uint64_t)
+#define SPECIAL_FOLDS EXTREME_ENTRIES(f32, TQ_FLOAT32) EXTREME_ENTRIES(f64, TQ_FLOAT64)
+#elif VECTOR_BYTES == 32
+DEFINE_QUICK_EXTREMES(f32, int32_t, uint32_t)
+#define SPECIAL_FOLDS EXTREME_ENTRIES(f32, TQ_FLOAT32)
+#else
+#define SPECIAL_FOLDS
+#endif
+
+/* ---- Casts ---- */
+
+/* A loop that reads only every other number is not vectorised, so the real parts are picked first.
+ */
+static void cast_real_parts(tq_dtype part, tq_dtype to, char *out, const char *in, size_t count) {
+    _Alignas(BLOCK_BYTES) char reals[TQ_TILE_BYTES];
+    size_t size = tq_dtypes[part].size;
+    for (size_t done = 0, some; done < count; done += some) {
+        some = TQ_MIN(count - done, sizeof reals / size);
+        tq_pick_for(&LOOPS, size, 2 * (ptrdiff_t)size)(reals, in + 2 * done * size, some);
+        tq_cast(&LOOPS, part, reals, to, out + done * tq_dtypes[to].size, some);
+    }
+}
+
+#define DEFINE_REAL_CAST(to, to_dtype, form, from, from_dtype)                               \
+    static void real_##from##_to_##to(void *output, const void *const *inputs, size_t count, \
+                                      unsigned repeats) {                                    \
+        (void)repeats;                                                                       \
+        cast_real_parts(PART_DTYPE(from_dtype), to_dtype, output, inputs[0], count);         \
+    }
+#define REAL_CAST_ENTRY(to, to_dtype, form, from, from_dtype) \
+    [from_dtype][to_dtype] = real_##from##_to_##to,
+#define EACH_REAL_CAST(X) TQ_INTEGERS(X, c64, TQ_COMPLEX64) TQ_INTEGERS(X, c128, TQ_COMPLEX128)
+EACH_REAL_CAST(DEFINE_REAL_CAST)
+
+/* The processor's own conversions of float16. The tail goes through them too, for its NaN's sake.
+ */
+#if VECTOR_BYTES > 16
+typedef short halves __attribute__((vector_size(16), aligned(1), may_alias));
+typedef float singles __attribute__((vector_size(32), aligned(1), may_alias));
+
+#define DEFINE_CONVERSION(name, Out, In, expression)                               \
+    TARGET static void name(void *output, const void *const *inputs, size_t count, \
+                            unsigned repeats) {                                    \
+        (void)repeats;                                                             \
+        Out *out = output;                                                         \
+        const In *in = inputs[0];                                                  \
+        _Pragma("GCC unroll 4") for (; count >= 8; count -= 8) {                   \
+            In a = *in++;                                                          \
+            *out++ = expression;                                                   \
+        }                                                                          \
+        In a = {0};                                                                \
+        for (size_t lane = 0; lane < count; lane++)                                \
+            a[lane] = ((const __typeof__(a[0]) *)in)[lane];                        \
+        Out last = expression;                                                     \
+        for (size_t lane = 0; lane < count; lane++)                                \
+            ((__typeof__(last[0]) *)out)[lane] = last[lane];                       \
+    }
+DEFINE_CONVERSION(widen_halves, singles, halves, __builtin_ia32_vcvtph2ps256(a))
+DEFINE_CONVERSION(narrow_singles, halves, singles, __builtin_ia32_vcvtps2ph256(a, 0))
+#define HALF_CASTS \
+    [TQ_FLOAT16][TQ_FLOAT32] = widen_halves, [TQ_FLOAT32][TQ_FLOAT16] = narrow_singles,
+#else
+#define HALF_CASTS
+#endif
+
+#define SPECIAL_CASTS EACH_REAL_CAST(REAL_CAST_ENTRY) HALF_CASTS

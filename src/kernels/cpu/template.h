@@ -90,98 +90,103 @@ TQ_ELEMENTAL tq_i8 order_mixed(tq_i64 a, tq_i64 b_bits, tq_i64 unused) {
 }
 DEFINE_LOOP(order_mixed, tq_i8, tq_i64, tq_i64, 2)
 
-#include "kernels/cpu/specials.h"
-
 /* ---- Folds ---- */
 
-#define DEFINE_FOLD(type, dtype, form, name)                                              \
-    TARGET static tq_##type name##_##type##_blocks(const tq_##type *a, size_t blocks) {   \
-        enum { LANES = BLOCK_BYTES / sizeof *a, WIDE = CHAINS * LANES };                  \
-        tq_##type held[WIDE];                                                             \
-        const tq_##type *end = a + blocks * LANES;                                        \
-        if (blocks >= CHAINS) {                                                           \
-            EACH_LANE(WIDE) held[lane] = a[lane];                                         \
-            for (a += WIDE; end - a >= WIDE; a += WIDE)                                   \
-                EACH_LANE(WIDE) held[lane] = COMBINE(name##_##type, held[lane], a[lane]); \
-            HALVE(name##_##type, WIDE / 2);                                               \
-            HALVE(name##_##type, WIDE / 4);                                               \
-        } else {                                                                          \
-            EACH_LANE(LANES) held[lane] = a[lane];                                        \
-            a += LANES;                                                                   \
-        }                                                                                 \
-        for (; a < end; a += LANES)                                                       \
-            EACH_LANE(LANES) held[lane] = COMBINE(name##_##type, held[lane], a[lane]);    \
-        _Pragma("GCC unroll 8") for (size_t half = LANES / 2; half > 0; half /= 2)        \
-            HALVE(name##_##type, half);                                                   \
-        return held[0];                                                                   \
-    }                                                                                     \
-    TARGET static void name##_##type##_fold(void *output, const void *input, size_t rows, \
-                                            size_t length) {                              \
-        enum { LANES = BLOCK_BYTES / sizeof(tq_##type) };                                 \
-        tq_##type *out = output;                                                          \
-        size_t blocks = length / LANES, whole = blocks * LANES;                           \
-        for (const tq_##type *a = input; rows > 0; rows--, a += length) {                 \
-            tq_##type total = a[whole < length ? whole : 0];                              \
-            for (size_t i = whole + 1; i < length; i++)                                   \
-                total = COMBINE(name##_##type, total, a[i]);                              \
-            if (blocks > 0) {                                                             \
-                tq_##type most = name##_##type##_blocks(a, blocks);                       \
-                total = whole < length ? COMBINE(name##_##type, most, total) : most;      \
-            }                                                                             \
-            *out++ = total;                                                               \
-        }                                                                                 \
+#define EACH_CHAIN(chains) \
+    _Pragma("GCC unroll 4") for (size_t chain = 0; chain < (chains); chain++) EACH_LANE(LANES)
+#define INTO(formula, held, a) held = formula(a, held, held)
+
+/* The chains are unrolled, so that what they hold stays in registers. */
+#define DEFINE_FOLD(type, dtype, form, name)                                                       \
+    TARGET static tq_##type name##_##type##_blocks(const tq_##type *a, size_t blocks) {            \
+        enum { LANES = BLOCK_BYTES / sizeof *a, WIDE = CHAINS * LANES };                           \
+        tq_##type held[CHAINS][LANES];                                                             \
+        const tq_##type *end = a + blocks * LANES;                                                 \
+        if (blocks >= CHAINS) {                                                                    \
+            EACH_CHAIN(CHAINS) held[chain][lane] = a[chain * LANES + lane];                        \
+            for (a += WIDE; end - a >= WIDE; a += WIDE)                                            \
+                EACH_CHAIN(CHAINS)                                                                 \
+            INTO(name##_##type, held[chain][lane], a[chain * LANES + lane]);                       \
+            EACH_CHAIN(2) INTO(name##_##type, held[chain][lane], held[chain + 2][lane]);           \
+            EACH_LANE(LANES) INTO(name##_##type, held[0][lane], held[1][lane]);                    \
+        } else {                                                                                   \
+            EACH_LANE(LANES) held[0][lane] = a[lane];                                              \
+            a += LANES;                                                                            \
+        }                                                                                          \
+        for (; a < end; a += LANES)                                                                \
+            EACH_LANE(LANES) INTO(name##_##type, held[0][lane], a[lane]);                          \
+        _Pragma("GCC unroll 8") for (size_t half = LANES / 2; half > 0; half /= 2) EACH_LANE(half) \
+            INTO(name##_##type, held[0][lane], held[0][lane + half]);                              \
+        return held[0][0];                                                                         \
+    }                                                                                              \
+    TARGET static void name##_##type##_fold(void *output, const void *input, size_t rows,          \
+                                            size_t length) {                                       \
+        enum { LANES = BLOCK_BYTES / sizeof(tq_##type) };                                          \
+        tq_##type *out = output;                                                                   \
+        size_t blocks = length / LANES, whole = blocks * LANES;                                    \
+        for (const tq_##type *a = input; rows > 0; rows--, a += length) {                          \
+            tq_##type total = a[whole < length ? whole : 0];                                       \
+            for (size_t i = whole + 1; i < length; i++)                                            \
+                INTO(name##_##type, total, a[i]);                                                  \
+            if (blocks > 0) {                                                                      \
+                tq_##type most = name##_##type##_blocks(a, blocks);                                \
+                total = whole < length ? name##_##type(most, total, total) : most;                 \
+            }                                                                                      \
+            *out++ = total;                                                                        \
+        }                                                                                          \
     }
-#define COMBINE(formula, a, b) formula(a, b, b)
-#define HALVE(formula, half) \
-    EACH_LANE(half) held[lane] = COMBINE(formula, held[lane], held[lane + (half)])
 TQ_FOLDS(DEFINE_FOLD)
 
 /* ---- Finds ---- */
 
-/*
- * Places are counted in integers as wide as the elements, so that both fill the same vectors. The
- * lowest that matches is found with no branch on the data, which could not be predicted.
- */
-#define UNSIGNED_LIKE(Type)                                  \
-    __typeof__(_Generic((char(*)[sizeof(Type)])0, char(*)[1] \
-                        : (tq_u8)0, char(*)[2]               \
-                        : (tq_u16)0, char(*)[4]              \
-                        : (tq_u32)0, char(*)[8]              \
-                        : (tq_u64)0))
-#define MATCHES(form, a, wanted) ((LOAD_##form(a) == LOAD_##form(wanted)) | ((a) != (a)))
+/* Each element leaves a mark as wide as itself, and the first is found a word at a time. */
 #define DEFINE_FIND(type, dtype, form, ...)                                                        \
+    TARGET static size_t find_##type(const tq_##type *a, tq_##type wanted, size_t length) {        \
+        enum { LANES = BLOCK_BYTES / sizeof *a };                                                  \
+        size_t at = 0;                                                                             \
+        for (; wanted == wanted && length >= LANES; at = TQ_MIN(at + LANES, length - LANES)) {     \
+            union {                                                                                \
+                tq_##type marks[LANES];                                                            \
+                uint64_t words[BLOCK_BYTES / 8];                                                   \
+            } found;                                                                               \
+            EACH_LANE(LANES) found.marks[lane] = a[at + lane] == wanted ? 1 : 0;                   \
+            uint64_t any = 0;                                                                      \
+            _Pragma("GCC unroll 8") for (size_t word = 0; word < BLOCK_BYTES / 8; word++) any |=   \
+                found.words[word];                                                                 \
+            if (any)                                                                               \
+                return at + first_marked(found.words) / sizeof *a;                                 \
+        }                                                                                          \
+        while (a[at] != wanted && a[at] == a[at])                                                  \
+            at++;                                                                                  \
+        return at;                                                                                 \
+    }                                                                                              \
     TARGET static void find_in_rows_##type(int64_t *out, const void *input, const void *values,    \
                                            size_t rows, size_t length) {                           \
-        typedef UNSIGNED_LIKE(tq_##type) Place;                                                    \
-        enum { LANES = BLOCK_BYTES / sizeof(Place), NOWHERE = 255, SPAN = 128 };                   \
         const tq_##type *a = input, *wanted = values;                                              \
-        for (; rows > 0; rows--, a += length, wanted++) {                                          \
-            size_t at = 0, whole = length - length % LANES;                                        \
-            Place first = NOWHERE;                                                                 \
-            while (at < whole) {                                                                   \
-                size_t span = TQ_MIN(SPAN, whole - at) / LANES * LANES;                            \
-                _Pragma("omp simd reduction(min:first)") for (Place i = 0; i < (Place)span; i++) { \
-                    Place place = MATCHES(form, a[at + i], *wanted) ? i : NOWHERE;                 \
-                    first = TQ_MIN(first, place);                                                  \
-                }                                                                                  \
-                if (first != NOWHERE)                                                              \
-                    break;                                                                         \
-                at += span;                                                                        \
-            }                                                                                      \
-            for (size_t i = first == NOWHERE ? length - at : 0; i-- > 0;)                          \
-                first ^= (first ^ i) & -(Place)MATCHES(form, a[at + i], *wanted);                  \
-            *out++ = (int64_t)(at + first);                                                        \
-        }                                                                                          \
+        for (size_t row = 0; row < rows; row++)                                                    \
+            out[row] = (int64_t)find_##type(a + row * length, wanted[row], length);                \
     }                                                                                              \
     TARGET static void find_in_columns_##type(int64_t *out, const void *input, const void *values, \
                                               size_t length, size_t width, size_t stride) {        \
         const tq_##type *wanted = values;                                                          \
         for (size_t row = length; row-- > 0;) {                                                    \
             const tq_##type *a = (const tq_##type *)input + row * stride;                          \
-            EACH_LANE(width)                                                                       \
-            out[lane] = MATCHES(form, a[lane], wanted[lane]) ? (int64_t)row : out[lane];           \
+            EACH_LANE(width) {                                                                     \
+                int matches =                                                                      \
+                    (LOAD_##form(a[lane]) == LOAD_##form(wanted[lane])) | (a[lane] != a[lane]);    \
+                out[lane] = matches ? (int64_t)row : out[lane];                                    \
+            }                                                                                      \
         }                                                                                          \
     }
+
+/* The first byte of a block that is not 0. No branch depends on it, as none could be predicted. */
+TQ_ELEMENTAL size_t first_marked(const uint64_t *words) {
+    unsigned marked = 0;
+    _Pragma("GCC unroll 8") for (size_t word = 0; word < BLOCK_BYTES / 8; word++) marked |=
+        (unsigned)(words[word] != 0) << word;
+    size_t word = (size_t)__builtin_ctz(marked);
+    return word * 8 + (size_t)__builtin_ctzll(words[word]) / 8;
+}
 TQ_ORDERED(DEFINE_FIND, )
 
 /* ---- Casts ---- */
@@ -243,13 +248,19 @@ DEFINE_UNIFORM(f64, FLOAT, 53, int64_t, double)
 /* ---- Picks ---- */
 
 #define EACH_PICK_OF(X, type) X(type, back, -1) X(type, 2, 2) X(type, 3, 3) X(type, 4, 4)
-#define EACH_PICK(X) EACH_PICK_OF(X, u8) EACH_PICK_OF(X, u16) EACH_PICK_OF(X, u32)
-#define DEFINE_PICK(type, name, step)                                                             \
-    TARGET static void pick_##type##_##name(void *output, const void *input, size_t count) {      \
-        typedef tq_##type Unit __attribute__((aligned(1), may_alias));                            \
-        EACH_LANE(count)((Unit *)output)[lane] = ((const Unit *)input)[(ptrdiff_t)lane * (step)]; \
+#define EACH_PICK(X) \
+    EACH_PICK_OF(X, u8) EACH_PICK_OF(X, u16) EACH_PICK_OF(X, u32) EACH_PICK_OF(X, u64)
+#define DEFINE_PICK(type, name, step)                                                        \
+    TARGET static void pick_##type##_##name(void *output, const void *input, size_t count) { \
+        typedef tq_##type Unit __attribute__((aligned(1), may_alias));                       \
+        Unit *out = output;                                                                  \
+        const Unit *in = input;                                                              \
+        _Pragma("omp simd") for (ptrdiff_t i = 0; i < (ptrdiff_t)count; i++) out[i] =        \
+            in[i * (step)];                                                                  \
     }
 EACH_PICK(DEFINE_PICK)
+
+#include "kernels/cpu/specials.h"
 
 /* ---- The table ---- */
 
@@ -259,15 +270,16 @@ EACH_PICK(DEFINE_PICK)
 #define FOLD_ENTRY(type, dtype, form, name) [TQ_FORMULA_##name][dtype] = name##_##type##_fold,
 #define CAST_ENTRY(to, to_dtype, to_form, from, from_dtype, from_form) \
     [from_dtype][to_dtype] = from##_to_##to##_loop,
-#define PICK_ENTRY(type, name, step) [sizeof(tq_##type) / 2][(step) + 1] = pick_##type##_##name,
+#define PICK_ENTRY(type, name, step) \
+    [__builtin_ctz(sizeof(tq_##type))][(step) + 1] = pick_##type##_##name,
 #define ENTRY(type, dtype, form, prefix) [dtype] = prefix##_##type,
 
 #pragma GCC diagnostic ignored "-Woverride-init"
 const tq_loops LOOPS = {
     .name = SET,
     .formulas = {TQ_FORMULAS(TQ_SKIP, GROUP_ENTRIES) SPECIAL_ENTRIES},
-    .folds = {TQ_FOLDS(FOLD_ENTRY)},
-    .casts = {EACH_PAIR(CAST_ENTRY)},
+    .folds = {TQ_FOLDS(FOLD_ENTRY) SPECIAL_FOLDS},
+    .casts = {EACH_PAIR(CAST_ENTRY) SPECIAL_CASTS},
     .order_mixed = order_mixed_loop,
     .fills = {TQ_ALL_DTYPES(ENTRY, fill)},
     .finds_in_rows = {TQ_ORDERED(ENTRY, find_in_rows)},
