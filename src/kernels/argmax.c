@@ -128,7 +128,7 @@ static void search_each_row(void *context, size_t first, size_t end) {
         rows.outer = TQ_MIN(most, end - first);
         if (row_bytes > CACHED_BYTES)
             job->places[first] = search_long_row(rows);
-        else if (row_bytes <= 2 * NARROW_BYTES && rows.outer >= rows.length)
+        else if (row_bytes <= 2 * NARROW_BYTES && rows.outer >= NARROW_BYTES / 2)
             search_narrow_rows(&rows, job->places + first);
         else
             search_rows(&rows, job->places + first);

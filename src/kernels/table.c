@@ -6,9 +6,20 @@
 const tq_op *const tq_built_in_ops[] = {TQ_BUILT_IN_OPS(ADDRESS) NULL};
 
 const tq_op *tq_built_in_find(const char *name) {
-    for (const tq_op *const *op = tq_built_in_ops; *op; op++)
-        if ((*op)->name[0] == name[0] && strcmp((*op)->name, name) == 0)
+    /* By a hash of the name. Relaxed, since it only ever points at constants. */
+    static const tq_op *_Atomic recent[256];
+    uint8_t hash = 0;
+    for (const char *letter = name; *letter; letter++)
+        hash = (uint8_t)(hash * 33 + *letter);
+    const tq_op *known = atomic_load_explicit(&recent[hash], memory_order_relaxed);
+    if (known && strcmp(known->name, name) == 0)
+        return known;
+    for (const tq_op *const *op = tq_built_in_ops; *op; op++) {
+        if (strcmp((*op)->name, name) == 0) {
+            atomic_store_explicit(&recent[hash], *op, memory_order_relaxed);
             return *op;
+        }
+    }
     return NULL;
 }
 

@@ -143,11 +143,11 @@ DEFINE_QUICK(64, unsigned __int128)
 #define POWER_ENTRIES(bits)                                             \
     [TQ_FORMULA_pow][TQ_INT##bits] = {quick_pow_u##bits, TQ_INT##bits}, \
     [TQ_FORMULA_pow][TQ_UINT##bits] = {quick_pow_u##bits, TQ_UINT##bits},
-#define SPECIAL_ENTRIES                                                             \
-    TQ_VECTOR_MATHS(VECTOR_ENTRIES)                                                 \
-    TQ_INTEGERS(SPECIAL_ENTRY, quick, floor_divide)                                 \
-    TQ_INTEGERS(SPECIAL_ENTRY, quick, remainder) POWER_ENTRIES(8) POWER_ENTRIES(16) \
-        POWER_ENTRIES(32) POWER_ENTRIES(64)
+#define SPECIAL_ENTRIES                             \
+    TQ_VECTOR_MATHS(VECTOR_ENTRIES)                 \
+    TQ_INTEGERS(SPECIAL_ENTRY, quick, floor_divide) \
+    TQ_INTEGERS(SPECIAL_ENTRY, quick, remainder)    \
+    POWER_ENTRIES(8) POWER_ENTRIES(16) POWER_ENTRIES(32) POWER_ENTRIES(64)
 
 /* ---- The largest and smallest of floats ---- */
 
@@ -164,13 +164,24 @@ DEFINE_QUICK(64, unsigned __int128)
         const Unsigned infinity = tq_bits_of_##type(INFINITY),                                   \
                        minus_infinity = tq_bits_of_##type(-INFINITY);                            \
         for (const Bits *a = input; rows > 0; rows--, a += length) {                             \
-            Signed most = a[0], least = a[0];                                                    \
-            Unsigned most_negative = 0;                                                          \
-            size_t whole = length / LANES * LANES;                                               \
-            _Pragma("omp simd reduction(max:most, most_negative) reduction(min:least)") for (    \
-                size_t i = 0; i < whole; i++) TAKE_EXTREMES(Unsigned, a[i]);                     \
-            for (size_t i = whole; i < length; i++)                                              \
-                TAKE_EXTREMES(Unsigned, a[i]);                                                   \
+            Signed mosts[LANES], leasts[LANES], most = a[0], least = a[0];                       \
+            Unsigned negatives[LANES], most_negative = (Unsigned)a[0];                           \
+            if (length >= LANES) {                                                               \
+                const Bits *last = a + length - LANES;                                           \
+                EACH_LANE(LANES)                                                                 \
+                negatives[lane] = (Unsigned)(mosts[lane] = leasts[lane] = last[lane]);           \
+                for (const Bits *block = a; block < last; block += LANES)                        \
+                    EACH_LANE(LANES)                                                             \
+                    TAKE_EXTREMES(mosts[lane], leasts[lane], negatives[lane], block[lane],       \
+                                  block[lane], (Unsigned)block[lane]);                           \
+                _Pragma("GCC unroll 4") for (size_t half = LANES / 2; half > 0; half /= 2)       \
+                    EACH_LANE(half) TAKE_EXTREMES(mosts[lane], leasts[lane], negatives[lane],    \
+                                                  mosts[lane + half], leasts[lane + half],       \
+                                                  negatives[lane + half]);                       \
+                most = mosts[0], least = leasts[0], most_negative = negatives[0];                \
+            }                                                                                    \
+            for (size_t i = 1; length < LANES && i < length; i++)                                \
+                TAKE_EXTREMES(most, least, most_negative, a[i], a[i], (Unsigned)a[i]);           \
             Signed bits = wants_largest ? (most < 0 ? least : most)                              \
                           : least < 0   ? (Signed)most_negative                                  \
                                         : least;                                                   \
@@ -184,9 +195,8 @@ DEFINE_QUICK(64, unsigned __int128)
     static void quick_minimum_##type(void *out, const void *input, size_t rows, size_t length) { \
         extremes_##type(out, input, rows, length, false);                                        \
     }
-#define TAKE_EXTREMES(Unsigned, bits)                       \
-    most = TQ_MAX(most, bits), least = TQ_MIN(least, bits), \
-    most_negative = TQ_MAX(most_negative, (Unsigned)(bits))
+#define TAKE_EXTREMES(most, least, negative, a, b, c) \
+    most = TQ_MAX(most, a), least = TQ_MIN(least, b), negative = TQ_MAX(negative, c)
 #define EXTREME_ENTRIES(type, dtype)                    \
     [TQ_FORMULA_maximum][dtype] = quick_maximum_##type, \
     [TQ_FORMULA_minimum][dtype] = quick_minimum_##type,
