@@ -25,3 +25,11 @@ def command():
 def new_queue(request):
     """Makes queues, of each kind in turn."""
     return functools.partial(tenq.Queue, shared=request.param)
+
+
+@pytest.fixture
+def main():
+    """A new main program, with its own startup program and scope."""
+    program = tenq.Program()
+    with tenq.program_guard(program, tenq.Program()), tenq.scope_guard(tenq.Scope()):
+        yield program

@@ -122,4 +122,6 @@ def append_op(
     into = _variables(program, outputs.get("Out"))
     if row.outputs and not into:
         raise ValueError(f"the op {type} needs a variable in its slot Out")
-    apply(row.name, args, keyed, into=into, program=program)
+    # Paddle's dequeue takes an item for each of its outputs.
+    for targets in [[target] for target in into] if type == "dequeue" else [into]:
+        apply(row.name, args, keyed, into=targets, program=program)
