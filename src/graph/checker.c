@@ -66,6 +66,10 @@ void tq_checker_set(tq_checker *checker, uint32_t variable, tq_fact fact) {
     *current = fact;
 }
 
+void tq_checker_declare(tq_checker *checker, uint32_t variable, tq_type type) {
+    checker->variables.items[variable].fact = (tq_fact){TQ_SET, .type = type};
+}
+
 static choice *innermost(tq_checker *checker) {
     return &checker->choices.items[checker->choices.count - 1];
 }

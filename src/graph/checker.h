@@ -26,6 +26,8 @@ tq_status tq_checker_reserve(tq_checker *checker, size_t variable_count);
 
 const tq_fact *tq_checker_fact(const tq_checker *checker, uint32_t variable);
 void tq_checker_set(tq_checker *checker, uint32_t variable, tq_fact fact);
+/* The variable has had a value since the step began, whichever blocks are open. */
+void tq_checker_declare(tq_checker *checker, uint32_t variable, tq_type type);
 
 /* A choice is a switch or a loop, and its arms are the bodies that may or may not run. */
 void tq_checker_open_choice(tq_checker *checker);

@@ -122,12 +122,13 @@ bool tq_program_describe(const tq_program *program, size_t index, tq_variable_in
 
 static tq_status declare(tq_program *program, const char *name, tq_storage storage,
                          const tq_type *type) {
-    if (open_block(program))
-        return tq_fail(TQ_INVALID, "declare '%s' outside any switch or loop", name);
+    uint32_t index;
+    /* A name that is known may have been set in another branch. */
+    if (open_block(program) && name && tq_names_find(&program->variable_names, name, &index))
+        return tq_fail(TQ_INVALID, "declare '%s' before its first use", name);
     if (type &&
         (type->rank < -1 || type->rank > TQ_MAX_RANK || (unsigned)type->dtype > TQ_ANY_DTYPE))
         return tq_fail(TQ_INVALID, "the type of '%s' has no valid dtype or rank", name);
-    uint32_t index;
     TQ_TRY(make_room(program));
     TQ_TRY(find_or_add(program, name, &index));
     if (tq_checker_fact(program->checker, index)->presence != TQ_UNSET)
@@ -135,7 +136,7 @@ static tq_status declare(tq_program *program, const char *name, tq_storage stora
     tq_variable *variable = &program->variables.items[index];
     variable->storage = storage;
     variable->declared = type ? *type : TQ_UNKNOWN_TYPE;
-    tq_checker_set(program->checker, index, (tq_fact){TQ_SET, .type = variable->declared});
+    tq_checker_declare(program->checker, index, variable->declared);
     return TQ_OK;
 }
 

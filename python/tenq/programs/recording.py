@@ -85,7 +85,7 @@ class Recording:
         try:
             self.draft.declare(*declaration)
         except (ValueError, RuntimeError):
-            # Declarations go first, so one in a block or after a use needs a new draft.
+            # Declarations go first, so one that comes after a use needs a new draft.
             _native.Pipeline().declare(*declaration)
             self._draft = None
         self.declarations[declaration.name] = declaration

@@ -115,7 +115,10 @@ static tq_status parse_declaration(tq_parser *parser, const char **name,
     }
     if (typed && tq_parser_accept(parser, "["))
         TQ_TRY(parse_dimensions(parser, &type));
-    return declare(program_at(parser, position), *name, typed ? &type : NULL);
+    tq_program *program = program_at(parser, position);
+    if (program->open_blocks.count > 0)
+        return tq_fail(TQ_INVALID, "declare '%s' outside any switch or loop", *name);
+    return declare(program, *name, typed ? &type : NULL);
 }
 
 static tq_status parse_data(tq_parser *parser, tq_position position) {
