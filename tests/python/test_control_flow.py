@@ -117,6 +117,14 @@ def test_while_repeats_until_its_variable_is_false(x):
     assert values_of(total, [0, 4]) == [[0], [10]]
 
 
+def test_a_result_has_the_type_that_its_branches_share(x):
+    wide = x.astype("float64")
+    number_or_wide = tenq.cond(x > 0, lambda: wide, lambda: 0.1)
+    assert (number_or_wide.dtype, number_or_wide.shape) == (tenq.float64, None)
+    assert tenq.cond(x > 0, lambda: wide, lambda: x).dtype is None
+    assert values_of(number_or_wide, [0]) == [[0.1]]
+
+
 def fibonacci(x):
     zero = number(0)
     _, pair = tenq.while_loop(
@@ -159,7 +167,9 @@ def random_block(rng, depth):
         return gap, rng.randrange(3), rng.randrange(-3, 4), random_block(rng, depth - 1)
 
     return [
-        [arm() for _ in range(rng.randrange(1, 4))] if depth and rng.random() < 0.6 else assignment()
+        [arm() for _ in range(rng.randrange(1, 4))]
+        if depth and rng.random() < 0.6
+        else assignment()
         for _ in range(rng.randrange(3))
     ]
 

@@ -33,13 +33,15 @@ def in_a_program(function, *arrays):
 either_way = pytest.mark.parametrize("compute", [at_once, in_a_program])
 
 
-@either_way
-@pytest.mark.parametrize(
-    "formula",
-    """x+y 2-x x*0.5 7/x x//y 9%x x**2 2**x -x abs(-x) ~x x&y 1|x x^y x<y 3<=x x>2 x>=y x==y x!=3
+FORMULAS = """
+    x+y 2-x x*0.5 7/x x//y 9%x x**2 2**x -x abs(-x) ~x x&y 1|x x^y x<y 3<=x x>2 x>=y x==y x!=3
     A*x np.float64(2)*x x+np.int64(1) x[1] x[:,::-1] x[...,None,1:] x[np.int64(0),-1] x@A.T A.T@x
-    x.astype(np.float16) x.sum(axis=np.int64(1)) x.reshape([3,2])""".split(),
-)
+    x.astype(np.float16) x.sum(axis=np.int64(1)) x.reshape([3,2])
+"""
+
+
+@either_way
+@pytest.mark.parametrize("formula", FORMULAS.split())
 def test_operators_agree_with_numpy(compute, formula):
     function = eval(f"lambda x, y: {formula}")
     assert_array_equal(compute(function, A, A[:, ::-1]), function(A, A[:, ::-1]), strict=True)
@@ -52,7 +54,8 @@ def test_lists_of_tensors_go_in_and_come_out(compute):
 
 
 @either_way
-def test_sum_takes_paddles_arguments(compute):
+def test_reductions_take_paddles_arguments(compute):
+    assert compute(lambda x: tenq.argmax(x, None, False, "int32"), A).dtype == "int32"
     expected = A.sum(0, "float32", keepdims=True)
     assert_array_equal(compute(lambda x: tenq.sum(x, 0, "float32", True), A), expected, strict=True)
 
@@ -73,7 +76,7 @@ def test_fills_take_every_dtype_in_every_spelling(dtype):
 
 @pytest.mark.parametrize(
     ("dtype", "value"),
-    [("int64", 20000263), ("int64", 2**63 - 1), ("uint64", 2**64 - 1), ("float64", 0.1)],
+    [("uint8", 255), ("int64", 20000263), ("int64", 2**63 - 1), ("uint64", 2**64 - 1), ("float64", 0.1)],
 )
 def test_no_value_loses_precision(dtype, value):
     assert tenq.fill_constant([1], dtype, value).item() == value

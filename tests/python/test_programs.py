@@ -4,6 +4,7 @@ import gc
 import subprocess
 import threading
 import weakref
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -88,7 +89,11 @@ def test_a_name_may_be_declared_again_only_in_agreement(main):
 def test_a_bare_fill_prefers_tensors_to_text_to_numbers(main):
     block, outputs = main.global_block(), []
     value, shape = tenq.data("value", [1], "int32"), tenq.to_tensor([3])
-    for inputs, text in [({}, ""), ({}, "0.1"), ({"ValueTensor": value, "ShapeTensor": shape}, "1")]:
+    for inputs, text in [
+        ({}, ""),
+        ({}, "0.1"),
+        ({"ValueTensor": value, "ShapeTensor": shape}, "1"),
+    ]:
         outputs.append(block.create_var())
         attrs = {"shape": [2], "dtype": 6, "value": 0.3, "str_value": text, "unknown": 1}
         block.append_op("fill_constant", inputs, {"Out": outputs[-1].name}, attrs)
@@ -266,3 +271,9 @@ def test_paddles_namespaces_hold_the_same_objects():
     x = layers.data("x", [2])
     total = layers.reduce_sum(layers.elementwise_add(x, x, act="relu"), dim=1)
     assert exe.run(feed={"x": [[1, -2], [3, 4]]}, fetch_list=total)[0].tolist() == [2, 14]
+
+
+def test_the_manuals_first_example_runs():
+    page = (Path(__file__).parents[2] / "docs/python-programs.md").read_text()
+    with fluid.dygraph.guard():
+        exec(page.split("```python")[1].split("```")[0], {})

@@ -12,7 +12,7 @@ from .program import Program, default_startup_program, program_for
 from .recording import Mark, set_flag
 from .switch import DEFAULT, SWITCH, check_condition, check_loop_condition
 from .table import apply
-from .tensor import Tensor, constant, is_plain
+from .tensor import Tensor, constant_for, is_plain
 from .variable import Variable
 
 Branch = Callable[[], Any]
@@ -64,9 +64,8 @@ def _building(program: Program) -> contextlib.AbstractContextManager[None]:
 
 
 def _set(variable: Variable, value: Any) -> None:
-    """A Python number has the dtype that `to_tensor` gives it."""
     if is_plain(value):
-        value = constant(value)
+        value = constant_for(variable, value)
     apply("assign", (value,), into=[variable])
 
 

@@ -80,6 +80,7 @@ class Executor:
         scope: Scope | None = None,
         return_numpy: bool = True,
         use_program_cache: bool = False,
+        use_prune: bool = False,
         *,
         overwrite: bool = False,
     ) -> list[Any]:
@@ -87,6 +88,8 @@ class Executor:
 
         `overwrite` lets `write` replace a file. EOFException says that an input has ended.
         """
+        if use_prune:
+            raise NotImplementedError("a step runs every op of its program")
         program, scope = self._resolve(program, scope)
         compiled = program._compiled or program._compile()
         scope = scope._for_run(compiled.persistent)

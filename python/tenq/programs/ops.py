@@ -16,10 +16,11 @@ from .operand import FUNCTIONS
 from .program import default_main_program, default_startup_program, program_for
 from .recording import Op
 from .table import ROWS, apply, make_function
-from .tensor import Tensor, constant, is_plain
+from .tensor import Tensor, constant, constant_for, is_plain
 from .variable import Variable
 
 FUNCTIONS.update((name, make_function(row)) for name, row in ROWS.items())
+_table_fill, _table_sum = FUNCTIONS["fill_constant"], FUNCTIONS["sum"]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -29,8 +30,20 @@ def _replaces(function: _Function) -> _Function:
     return function
 
 
+def _stand_in(op: str, function: Callable[..., Any]) -> None:
+    function.__name__ = function.__qualname__ = op
+    function.__doc__ = ROWS[op].summary
+    _replaces(function)
+
+
 def optional(target: Any) -> list[Any]:
     return [] if target is None else [target]
+
+
+def _fill_value(value: Any) -> dict[str, Any]:
+    if value is None:
+        raise TypeError("a fill needs a value")
+    return {"str_value" if isinstance(value, str) else "value": value}
 
 
 @_replaces
@@ -48,8 +61,12 @@ def fill_constant(
         raise TypeError(f"fill_constant makes {dtype}, but `out` is {out.dtype}")
     if isinstance(value, float) and "int" in dtype:
         value = int(value)
-    keyed = {"str_value" if isinstance(value, str) else "value": value}
-    return apply("fill_constant", (shape, dtype), keyed, into=optional(out))
+    elif isinstance(value, int) and "int" not in dtype:
+        value = float(value)
+    keyed = _fill_value(value)
+    if out is None:
+        return _table_fill(shape, dtype, **keyed)
+    return apply("fill_constant", (shape, dtype), keyed, into=[out])
 
 
 @_replaces
@@ -62,8 +79,8 @@ def full(shape: Any, fill_value: Any, dtype: DTypeLike = None, name: str | None 
 def full_(x: Any, shape: Any, value: Any, dtype: DTypeLike = None, place: PlaceLike = None) -> Any:
     """Fills `x` in place, and gives it this shape and dtype."""
     check_place(place)
-    keyed = {"str_value" if isinstance(value, str) else "value": value}
-    return apply("fill_constant", (shape, x.dtype if dtype is None else dtype), keyed, into=[x])
+    dtype = x.dtype if dtype is None else dtype
+    return apply("fill_constant", (shape, dtype), _fill_value(value), into=[x])
 
 
 @_replaces
@@ -72,10 +89,7 @@ def assign(x: Any, output: Any = None) -> Any:
     if is_plain(x):
         is_scalar = not isinstance(x, list | tuple)
         x = [x] if is_scalar and getattr(output, "ndim", None) != 0 else x
-        dtype = getattr(output, "dtype", None)
-        # The output lends its dtype, unless that would drop a fraction or the like.
-        fits = dtype is not None and np.can_cast(np.asarray(x).dtype, dtype.dtype, "same_kind")
-        x = constant(x, dtype if fits else None)
+        x = constant_for(output, x)
     return apply("assign", (x,), into=optional(output))
 
 
@@ -90,9 +104,6 @@ def increment(x: Any, value: float = 1.0, name: str | None = None) -> Any:
     """Adds `value` to the one element of `x`, in place."""
     check_single(x, "increment")
     return apply("increment", (x, value), into=[x])
-
-
-_table_sum = FUNCTIONS["sum"]
 
 
 @_replaces
@@ -117,6 +128,21 @@ def split(x: Any, num_or_sections: Any, axis: int = 0, name: str | None = None) 
     return apply("split", (x, num_or_sections, axis), outputs=count)
 
 
+def _with_index_dtype(op: str) -> None:
+    def function(
+        x: Any,
+        axis: int | None = None,
+        keepdim: bool = False,
+        dtype: DTypeLike = "int64",
+        name: str | None = None,
+    ) -> Any:
+        indices = plain(x, axis, keepdim or None)
+        return indices if dtype_name(dtype) == "int64" else indices.astype(dtype)
+
+    plain = FUNCTIONS[op]
+    _stand_in(op, function)
+
+
 def _with_out(op: str) -> None:
     def binary(x: Any, y: Any, out: Any = None, name: str | None = None) -> Any:
         return plain(x, y) if out is None else apply(op, (x, y), into=[out])
@@ -125,12 +151,11 @@ def _with_out(op: str) -> None:
         return plain(x) if out is None else apply(op, (x,), into=[out])
 
     plain = FUNCTIONS[op]
-    function: Callable[..., Any] = binary if len(ROWS[op].params) == 2 else unary
-    function.__name__ = function.__qualname__ = op
-    function.__doc__ = plain.__doc__
-    _replaces(function)
+    _stand_in(op, binary if len(ROWS[op].params) == 2 else unary)
 
 
+_with_index_dtype("argmax")
+_with_index_dtype("argmin")
 for _op in ROWS:
     if _op.startswith(("logical_", "bitwise_")):
         _with_out(_op)

@@ -265,7 +265,7 @@ class Program:
         outputs = [self._variables.get(name, name) for name in op.outputs]
         variables = [self._current.create_var(o) if isinstance(o, str) else o for o in outputs]
         for variable in variables:
-            variable._dtype, variable._shape = variable._known_type()
+            variable._last_type = variable._known_type()
             variable._is_written = True
         return variables
 

@@ -108,3 +108,11 @@ def constant(data: Any, dtype: DTypeLike = None) -> Tensor:
         found = np.asarray(data).dtype.name
         dtype = {"float64": "float32", "complex128": "complex64"}.get(found, found)
     return Tensor(as_array(data, dtype))
+
+
+def constant_for(target: Any, data: Any) -> Tensor:
+    """Python numbers in the dtype of `target`, unless that would drop a fraction or the like."""
+    dtype = getattr(target, "dtype", None)
+    holds = {"b": "b", "i": "biu", "u": "biu", "c": "biufc"}
+    fits = dtype is not None and np.asarray(data).dtype.kind in holds.get(dtype.dtype.kind, "biuf")
+    return constant(data, dtype if fits else None)

@@ -38,11 +38,12 @@ class Variable(Operand):
         self.type = type
         self._dtype = dtype
         self._shape = shape
+        self._last_type = dtype, shape
         self._is_written = False
 
     def _known_type(self) -> tuple[str | None, Shape | None]:
-        """What the program knows at its end, and failing that what was last known."""
-        dtype, shape = self.block.program._type_of(self.name) or (None, None)
+        """What the program knows, or last knew where it had a value; else what was declared."""
+        dtype, shape = self.block.program._type_of(self.name) or self._last_type
         return dtype or self._dtype, self._shape if shape is None else shape
 
     @property
