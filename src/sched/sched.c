@@ -279,7 +279,10 @@ static tq_status await_task(tq_sched *sched, tq_time deadline) {
 }
 
 tq_status tq_sched_drive(tq_sched *sched, const _Atomic uint32_t *done, tq_time deadline) {
-    /* A task that keeps waking itself never lets this thread sleep, so look up now and then. */
+    /*
+     * A task that keeps waking itself never lets this thread sleep, so it looks up between tasks:
+     * for an interruption after each, and at the deadline only after enough for a fair try.
+     */
     enum { TASKS_PER_CHECK = 16 };
     worker self = {.queue = TQ_RUN_QUEUE_EMPTY, .sched = sched}, *outer = this_worker;
     this_worker = &self;
@@ -290,8 +293,8 @@ tq_status tq_sched_drive(tq_sched *sched, const _Atomic uint32_t *done, tq_time 
             status = await_task(sched, deadline);
         else
             run_chain(&self, task);
-        if (task && self.turn % TASKS_PER_CHECK == 0 && !*done)
-            status = tq_check_wait(deadline);
+        if (task && !*done)
+            status = tq_check_wait(self.turn % TASKS_PER_CHECK == 0 ? deadline : TQ_NEVER);
     }
     for (tq_task *left; (left = tq_run_queue_pop(&self.queue));)
         tq_run_queue_push(&sched->common, left);

@@ -76,7 +76,13 @@ def test_fills_take_every_dtype_in_every_spelling(dtype):
 
 @pytest.mark.parametrize(
     ("dtype", "value"),
-    [("uint8", 255), ("int64", 20000263), ("int64", 2**63 - 1), ("uint64", 2**64 - 1), ("float64", 0.1)],
+    [
+        ("uint8", 255),
+        ("int64", 20000263),
+        ("int64", 2**63 - 1),
+        ("uint64", 2**64 - 1),
+        ("float64", 0.1),
+    ],
 )
 def test_no_value_loses_precision(dtype, value):
     assert tenq.fill_constant([1], dtype, value).item() == value

@@ -225,6 +225,7 @@ def launch(code):
         "exe.run(fetch_list=tenq.dequeue(empty))",
         "exe.run(fetch_list=tenq.call(time.sleep, 1000))",
         "exe.run(fetch_list=tenq.while_loop(lambda i: i == i, lambda i: i + 1, [0]))",
+        "big = tenq.ones([10**7]); tenq.while_loop(lambda i: big.sum() > i, abs, [0]); exe.run()",
         "list(exe.stream(fetch_list=tenq.dequeue(empty)))",
         "list(exe.stream(fetch_list=tenq.call(time.sleep, 1000)))",
         "tenq.call(empty.get); exe.start().wait()",

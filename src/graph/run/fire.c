@@ -22,6 +22,7 @@ typedef struct firing {
     tq_flow *flow;
     size_t heaviest;
     uint32_t turns_left;
+    tq_time tick; /* for tq_has_ticked */
     tq_tensor *inputs[TQ_MAX_OPERANDS], *outputs[TQ_MAX_OPERANDS];
 } firing;
 
@@ -260,7 +261,8 @@ static tq_status repeat(firing *now, const tq_frame *frame) {
     uint64_t step = now->call.step;
     if (step >= TQ_LOAD(now->flow->end))
         return TQ_END;
-    if (now->turns_left-- > 0)
+    /* A turn may take any time, so a count alone would not do. */
+    if (!tq_has_ticked(&now->tick) && now->turns_left-- > 0)
         return TQ_OK;
     if (frame->logged && step == now->flow->retired)
         return tq_lane_lend(now->lane);
@@ -374,6 +376,7 @@ bool tq_lane_fire(tq_lane *lane, uint64_t limit, uint32_t end) {
     now.lane = lane;
     now.flow = flow;
     now.heaviest = 0;
+    now.tick = 0;
     now.turns_left = lane->task.blocking ? 1 : TURNS_PER_RUN;
     const tq_node *nodes = flow->plan->nodes.items;
     const size_t expected = 2 * TQ_LOAD(flow->weight) + SURPRISING_BYTES;
