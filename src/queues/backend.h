@@ -116,8 +116,13 @@ typedef struct tq_backend {
     uint32_t (*arm)(tq_queue *queue, tq_side side);
     /* As tq_sleep_on, until a change after `arm`. It may return TQ_OK early, say to reap peers. */
     tq_status (*sleep)(tq_queue *queue, tq_side side, uint32_t ticket, tq_time deadline);
-    /* Asks for a call of tq_queue_fire, from any thread, at the next change or sooner. */
-    tq_status (*watch)(tq_queue *queue, tq_side side);
+    /*
+     * Asks for a call of tq_queue_fire, from any thread, at the next change or sooner. A kind may
+     * ignore `in_turn`: see tq_queue_watch_in_turn.
+     */
+    tq_status (*watch)(tq_queue *queue, tq_side side, bool in_turn);
+    /* Optional: the watch has ended, whether or not it fired. */
+    void (*unwatch)(tq_queue *queue, tq_side side);
     /* Optional, cheap and rough: items taken (TQ_READABLE) or put so far. It paces the spinning. */
     uint64_t (*progress)(const tq_queue *queue, tq_side side);
     /* So does this: nanoseconds, fewer than either side ever needs for one item. */
@@ -144,6 +149,7 @@ struct tq_queue {
 
     struct {
         _Alignas(TQ_APART) _Atomic(tq_waker *) waker;
+        _Atomic bool watched;      /* from a watch until its end, also once it has fired */
         _Atomic uint64_t progress; /* at the start of the latest wait */
         _Atomic uint64_t misses;   /* spins in a row that failed */
     } sides[2];

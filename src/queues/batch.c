@@ -65,7 +65,7 @@ static inline tq_status gather(tq_queue *queue, tq_gathering *batch, unsigned fl
 }
 
 tq_status tq_queue_gather(tq_queue *queue, tq_gathering *gathering, bool ahead) {
-    return tq_queue_result(queue, gather(queue, gathering, ahead ? TQ_NO_SUSPECT : 0));
+    return tq_queue_answer(queue, TQ_READABLE, gather(queue, gathering, ahead ? TQ_NO_SUSPECT : 0));
 }
 
 static tq_status check_size(const tq_queue *queue, size_t size) {

@@ -10,6 +10,13 @@ static inline tq_status tq_queue_result(const tq_queue *queue, tq_status status)
     return TQ_LIKELY(status == TQ_OK) ? TQ_OK : tq_queue_explain(queue, status);
 }
 
+/* The same for a call that never waits. An answer ends the watch that was set to wait for it. */
+static inline tq_status tq_queue_answer(tq_queue *queue, tq_side side, tq_status status) {
+    if (TQ_UNLIKELY(queue->sides[side].watched) && status != TQ_PENDING)
+        tq_queue_unwatch(queue, side);
+    return tq_queue_result(queue, status);
+}
+
 /* References that keep a handle's memory, and its `end_leases`, past tq_queue_release. */
 void tq_queue_keep(tq_queue *queue);
 void tq_queue_drop(tq_queue *queue);

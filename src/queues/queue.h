@@ -59,8 +59,14 @@ typedef enum tq_side { TQ_READABLE, TQ_WRITABLE } tq_side;
 /*
  * After TQ_PENDING, watch and then try again: the waker fires, once, for whatever happens after the
  * watch that could change the answer. A handle has one watch per side; a second replaces the first.
+ * It ends when tq_queue_gather or tq_queue_try_put on this handle answers other than TQ_PENDING.
  */
 tq_status tq_queue_watch(tq_queue *queue, tq_side side, tq_waker *waker);
+/*
+ * The same, but an item or a place may wake only one such watcher, and the others then wait for it.
+ * So it must take whatever comes, and once woken must soon make one of those calls, or unwatch.
+ */
+tq_status tq_queue_watch_in_turn(tq_queue *queue, tq_side side, tq_waker *waker);
 /* Once this returns, the waker is not running and will not. */
 void tq_queue_unwatch(tq_queue *queue, tq_side side);
 

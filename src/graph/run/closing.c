@@ -68,6 +68,16 @@ static bool is_quiet(tq_flow *flow) {
     return quiet;
 }
 
+/* A wake-up that has come to this flow may be one that another is waiting for. */
+static void end_watches(tq_flow *flow) {
+    for (size_t port = 0; port < flow->plan->ports.count; port++) {
+        if (flow->intakes[port].queue)
+            tq_queue_unwatch(flow->intakes[port].queue, TQ_READABLE);
+        if (flow->outlets[port].queue)
+            tq_queue_unwatch(flow->outlets[port].queue, TQ_WRITABLE);
+    }
+}
+
 void tq_flow_close(tq_flow *flow) {
     tq_retirer *retirer = &flow->retirer;
     if (retirer->phase == TQ_RETIRING) {
@@ -78,6 +88,7 @@ void tq_flow_close(tq_flow *flow) {
         retirer->phase = TQ_QUIETING;
     if (retirer->phase == TQ_QUIETING && is_quiet(flow)) {
         retirer->phase = TQ_CLOSED_DOWN;
+        end_watches(flow);
         tq_run_flow_has_closed(flow);
     }
 }

@@ -9,7 +9,10 @@ static tq_status put(tq_flow *flow, const tq_outlet *outlet, tq_item *item, tq_h
     }
     if (tq_polls(outlet->channel, &flow->retirer.task, &flow->retirer.poll_until))
         return TQ_PENDING;
-    TQ_TRY(tq_queue_watch(outlet->queue, TQ_WRITABLE, &flow->retirer.task.waker));
+    /* A flush could keep it from coming back for the place that wakes it. */
+    bool in_turn = outlet->channel->is_inner && !flow->retirer.is_dirty;
+    TQ_TRY((in_turn ? tq_queue_watch_in_turn : tq_queue_watch)(outlet->queue, TQ_WRITABLE,
+                                                               &flow->retirer.task.waker));
     status = tq_queue_try_put(outlet->queue, item, hold);
     if (status == TQ_PENDING && outlet->channel->is_inner) {
         TQ_TRY(tq_watchdog_start(flow->run));

@@ -1,4 +1,4 @@
-/* The life of a private queue and of its handles, its waits, and its table of operations. */
+/* The life of a private queue and of its handles, and its table of operations. */
 #include "queues/private/private.h"
 
 #include <stdlib.h>
@@ -88,6 +88,8 @@ static void leave(tq_queue *front) {
     tq_private_queue *queue = handle->queue;
     pthread_mutex_lock(&queue->lock);
     handle->live = handle->busy = false;
+    tq_unlist_locked(handle, TQ_READABLE);
+    tq_unlist_locked(handle, TQ_WRITABLE);
     bool last = --queue->users == 0;
     tq_close_if_finished_locked(queue);
     tq_private_unlock_and_notify(queue);
@@ -111,43 +113,6 @@ static void destroy(tq_queue *front) {
         free_queue(queue);
 }
 
-void tq_private_ring_bell(tq_private_queue *queue, tq_side side) {
-    if (!tq_bell_ring(&queue->bells[side], TQ_THIS_PROCESS))
-        return;
-    pthread_mutex_lock(&queue->lock);
-    for (tq_private_handle *handle = queue->handles; handle; handle = handle->next)
-        tq_queue_fire(&handle->front, side);
-    pthread_mutex_unlock(&queue->lock);
-}
-
-static uint32_t arm(tq_queue *front, tq_side side) {
-    uint32_t ticket = tq_bell_arm(&queue_of(front)->bells[side], TQ_BELL_SLEEPERS);
-    tq_ring_fence(&queue_of(front)->ring);
-    return ticket;
-}
-
-static tq_status sleep_on_bell(tq_queue *front, tq_side side, uint32_t ticket, tq_time deadline) {
-    return tq_sleep_on(&queue_of(front)->bells[side], ticket, deadline, TQ_THIS_PROCESS);
-}
-
-static void end_bias_locked(tq_private_queue *queue) {
-    tq_ring_unbias(&queue->ring);
-    queue->may_bias = false;
-}
-
-/* Watches are too frequent to pay for a membarrier each, so the first one ends the bias for good.
- */
-static tq_status watch(tq_queue *front, tq_side side) {
-    tq_private_queue *queue = queue_of(front);
-    if (queue->may_bias) {
-        pthread_mutex_lock(&queue->lock);
-        end_bias_locked(queue);
-        tq_private_unlock_and_notify(queue); /* a sleeper may have skipped its fence meanwhile */
-    }
-    tq_bell_arm(&queue->bells[side], TQ_BELL_WATCHERS);
-    return TQ_OK;
-}
-
 static uint64_t progress(const tq_queue *front, tq_side side) {
     const tq_ring *ring = &queue_of(front)->ring;
     return side == TQ_READABLE ? ring->head.at : ring->tail.at;
@@ -157,11 +122,11 @@ static uint64_t less(uint64_t total, uint64_t part) {
     return total - TQ_MIN(part, total);
 }
 
-/* The fast paths count nothing: the figures follow from the cursors and the places. */
 static uint64_t own_stream(const tq_queue *front) {
     return ((const tq_private_handle *)front)->stream;
 }
 
+/* The fast paths count nothing: the figures follow from the cursors and the places. */
 static tq_status get_stats(tq_queue *front, tq_queue_stats *stats) {
     tq_private_queue *queue = queue_of(front);
     pthread_mutex_lock(&queue->lock);
@@ -189,7 +154,7 @@ static void discard(tq_queue *front) {
     tq_private_queue *queue = queue_of(front);
     pthread_mutex_lock(&queue->lock);
     queue->discarding = true;
-    end_bias_locked(queue);
+    tq_end_bias_locked(queue);
     tq_update_express_locked(queue);
     tq_ring_set_barred(&queue->ring, true);
     pthread_mutex_unlock(&queue->lock);
@@ -210,9 +175,10 @@ static const tq_backend backend = {
     .get = tq_private_get,
     .end_leases = tq_private_end_leases,
     .reach_end = tq_private_reach_end,
-    .arm = arm,
-    .sleep = sleep_on_bell,
-    .watch = watch,
+    .arm = tq_private_arm,
+    .sleep = tq_private_sleep,
+    .watch = tq_private_watch,
+    .unwatch = tq_private_unwatch,
     .progress = progress,
     .item_time = 4,
     .stream = own_stream,

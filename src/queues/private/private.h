@@ -19,6 +19,8 @@
 #include "queues/private/line.h"
 #include "queues/private/ring.h"
 
+#include <sys/queue.h>
+
 /* A fast path is written for any count, and compiled a second time for one item. */
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 #define NEVER_INLINE __attribute__((noinline))
@@ -37,6 +39,7 @@ typedef struct tq_stream {
 } tq_stream;
 
 typedef struct tq_private_handle tq_private_handle;
+typedef LIST_HEAD(tq_watch_list, tq_private_handle) tq_watch_list;
 
 typedef struct tq_private_queue {
     /* Read by every call, and seldom written. */
@@ -57,6 +60,10 @@ typedef struct tq_private_queue {
     uint64_t set_aside, redelivered, dropped, turned_away;
     bool discarding;
     _Atomic bool may_bias;
+    struct {
+        tq_watch_list watching, in_turn; /* the latest first, whose cache is warmest */
+        _Atomic uint32_t asleep;         /* needs no lock */
+    } waiters[2];
 } tq_private_queue;
 
 struct tq_private_handle {
@@ -67,6 +74,10 @@ struct tq_private_handle {
     tq_private_handle *next, **link_here;
     bool live, busy;
     int64_t places;
+    struct {
+        LIST_ENTRY(tq_private_handle) link;
+        bool listed;
+    } watches[2];
     _Alignas(TQ_APART) _Atomic int64_t spare_places; /* the others are for the items it holds */
 };
 
@@ -95,9 +106,27 @@ static inline void tq_update_express_locked(tq_private_queue *queue) {
     queue->express = usual ? tq_newest_stream_locked(queue) : TQ_NO_EXPRESS;
 }
 
-void tq_private_ring_bell(tq_private_queue *queue, tq_side side);
+static inline void tq_unlist_locked(tq_private_handle *handle, tq_side side) {
+    if (handle->watches[side].listed)
+        LIST_REMOVE(handle, watches[side].link);
+    handle->watches[side].listed = false;
+}
 
-/* After a change that could end a wait on that side. */
+static inline void tq_end_bias_locked(tq_private_queue *queue) {
+    tq_ring_unbias(&queue->ring);
+    queue->may_bias = false;
+}
+
+void tq_private_ring_bell(tq_private_queue *queue, tq_side side);
+void tq_private_knock(tq_private_queue *queue, tq_side side);
+
+/* After items, or places for them, that any waiter on that side would use. See waits.c. */
+static inline void tq_private_notify_one(tq_private_queue *queue, tq_side side) {
+    if (TQ_UNLIKELY(tq_bell_is_unanswered(&queue->bells[side])))
+        tq_private_knock(queue, side);
+}
+
+/* After any other change that could end a wait on that side. */
 static inline void tq_private_notify(tq_private_queue *queue, tq_side side) {
     if (TQ_UNLIKELY(tq_bell_is_armed(&queue->bells[side])))
         tq_private_ring_bell(queue, side);
@@ -124,6 +153,10 @@ tq_status tq_private_finish(tq_queue *front);
 tq_status tq_private_close(tq_queue *front, const char *cause);
 tq_status tq_private_reopen(tq_queue *front, bool *moved);
 tq_status tq_private_reach_end(tq_queue *front, tq_ending *ending);
+uint32_t tq_private_arm(tq_queue *front, tq_side side);
+tq_status tq_private_sleep(tq_queue *front, tq_side side, uint32_t ticket, tq_time deadline);
+tq_status tq_private_watch(tq_queue *front, tq_side side, bool in_turn);
+void tq_private_unwatch(tq_queue *front, tq_side side);
 
 /* Closes the newest stream if its producers are done (law 7). */
 void tq_close_if_finished_locked(tq_private_queue *queue);

@@ -111,7 +111,10 @@ static ALWAYS_INLINE tq_status put_express(tq_private_handle *handle, tq_item *c
     publish(queue, tail, items, claimed, hold);
     tq_ring_prefetch_room(&queue->ring, tq_position_of(tail), capacity);
     *put = claimed;
-    tq_private_notify(queue, TQ_READABLE);
+    if (hold && tq_hold_is_suspect(hold))
+        tq_private_notify(queue, TQ_READABLE);
+    else
+        tq_private_notify_one(queue, TQ_READABLE);
     return TQ_OK;
 }
 

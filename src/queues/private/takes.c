@@ -47,8 +47,10 @@ static inline tq_status claim_places(tq_private_handle *handle, size_t count) {
     pthread_mutex_lock(&handle->queue->lock);
     tq_status status = add_places_locked(handle);
     pthread_mutex_unlock(&handle->queue->lock);
-    if (status != TQ_OK)
+    if (status != TQ_OK) {
         free_places(handle, count);
+        tq_private_notify(handle->queue, TQ_READABLE); /* it may have been woken for these items */
+    }
     return status;
 }
 
@@ -124,7 +126,7 @@ static ALWAYS_INLINE bool pass(tq_private_queue *queue, uint64_t head, size_t fo
         return false;
     tq_ring_prefetch_words(&queue->ring, head);
     *count = found;
-    tq_private_notify(queue, TQ_WRITABLE);
+    tq_private_notify_one(queue, TQ_WRITABLE);
     return true;
 }
 
