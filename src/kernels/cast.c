@@ -2,6 +2,7 @@
 #include "kernels/elementwise.h"
 #include "kernels/output.h"
 #include "kernels/table.h"
+#include "sched/parallel.h"
 
 static tq_status infer_assign(const tq_site *site, const tq_type *inputs, tq_type *outputs) {
     (void)site;
@@ -30,6 +31,15 @@ static tq_status infer_cast(const tq_site *site, const tq_type *inputs, tq_type 
     return TQ_OK;
 }
 
+__attribute__((noinline)) static void cast_in_shares(const tq_loops *loops, tq_dtype from,
+                                                     const tq_tensor *x, tq_tensor *result) {
+    tq_pass pass;
+    tq_pass_start(&pass, loops);
+    tq_term leaf = tq_pass_leaf(&pass, from, x->rank, x->shape, x->data);
+    tq_pass_apply(&pass, (tq_kernel){loops->casts[from][result->dtype], result->dtype}, &leaf, 1);
+    tq_pass_run(&pass, x->rank, x->shape, result->data);
+}
+
 static tq_status run_cast(tq_call *call) {
     const tq_tensor *x = call->inputs[0];
     tq_dtype from = x->dtype, to = tq_cast_target(call->site);
@@ -38,7 +48,10 @@ static tq_status run_cast(tq_call *call) {
     const tq_loops *loops;
     TQ_TRY(tq_loops_current(&loops));
     TQ_TRY(tq_output_over_input(call, to, x->rank, x->shape));
-    tq_cast(loops, from, x->data, to, call->outputs[0]->data, x->count);
+    if (tq_is_worth_sharing(x->count * (tq_dtypes[from].size + tq_dtypes[to].size)))
+        cast_in_shares(loops, from, x, call->outputs[0]);
+    else
+        tq_cast(loops, from, x->data, to, call->outputs[0]->data, x->count);
     return TQ_OK;
 }
 

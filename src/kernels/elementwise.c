@@ -4,6 +4,7 @@
 #include "kernels/cpu/maths.h"
 #include "kernels/output.h"
 #include "kernels/table.h"
+#include "sched/parallel.h"
 
 #include <stdlib.h>
 
@@ -113,6 +114,8 @@ static tq_status run_elementwise(tq_call *call) {
         else if (!tq_has_shape(x, full->rank, full->shape))
             return run_as_pass(call);
     }
+    if (TQ_UNLIKELY(tq_is_worth_sharing(2 * tq_bytes_of(full))))
+        return run_as_pass(call);
     TQ_TRY(tq_output_over_input(call, way->result, full->rank, full->shape));
     way->loop(call->outputs[0]->data, operands, full->count, repeats);
     return TQ_OK;

@@ -9,6 +9,7 @@
 #include "kernels/random.h"
 #include "kernels/shape_param.h"
 #include "kernels/table.h"
+#include "sched/parallel.h"
 
 #include <stdlib.h>
 
@@ -61,6 +62,22 @@ static tq_status make_output(tq_call *call, tq_dtype dtype) {
     return tq_output_over_input(call, dtype, type.rank, type.shape);
 }
 
+typedef struct filling {
+    const tq_loops *loops;
+    tq_tensor *output;
+    const tq_element *element;
+} filling;
+
+/* Shares meet between cache lines, which keeps the stores aligned. */
+static void fill_share(void *context, size_t first, size_t end) {
+    const filling *job = context;
+    tq_dtype dtype = job->output->dtype;
+    first -= first % TQ_CACHE_LINE;
+    end -= end < job->output->count ? end % TQ_CACHE_LINE : 0;
+    job->loops->fills[dtype]((char *)job->output->data + first * tq_dtypes[dtype].size,
+                             job->element, end - first);
+}
+
 static tq_status run_fill(tq_call *call) {
     const attributes *own = call->site->attributes;
     tq_dtype dtype = own->dtype == TQ_ANY_DTYPE ? call->inputs[0]->dtype : own->dtype;
@@ -68,7 +85,9 @@ static tq_status run_fill(tq_call *call) {
     if (!own->is_stored)
         TQ_TRY(read_value(call, dtype, &element));
     TQ_TRY(make_output(call, dtype));
-    own->loops->fills[dtype](call->outputs[0]->data, &element, call->outputs[0]->count);
+    tq_tensor *output = call->outputs[0];
+    tq_parallel_for(output->count, tq_bytes_of(output), fill_share,
+                    &(filling){own->loops, output, &element});
     return TQ_OK;
 }
 

@@ -10,6 +10,10 @@
 
 typedef void (*tq_range_job)(void *context, size_t first, size_t end);
 
+static inline bool tq_is_worth_sharing(size_t bytes) {
+    return bytes >= TQ_FEWEST_SHARES * TQ_SHARE_BYTES;
+}
+
 /* The slow path of tq_parallel_for. */
 void tq_parallel_split(size_t count, size_t shares, tq_range_job job, void *context);
 
@@ -23,7 +27,7 @@ void tq_parallel_split(size_t count, size_t shares, tq_range_job job, void *cont
  */
 static inline void tq_parallel_for(size_t count, size_t bytes, tq_range_job job, void *context) {
     size_t shares = TQ_MIN(count, bytes / TQ_SHARE_BYTES);
-    if (TQ_LIKELY(bytes < TQ_FEWEST_SHARES * TQ_SHARE_BYTES) || shares < 2)
+    if (TQ_LIKELY(!tq_is_worth_sharing(bytes)) || shares < 2)
         job(context, 0, count);
     else
         tq_parallel_split(count, shares, job, context);
