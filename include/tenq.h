@@ -254,7 +254,8 @@ tq_status tq_queue_get_stats(tq_queue *queue, tq_queue_stats *stats);
  * ---- Shared queues. Any thread may call. ----
  * They live in $TENQ_DIR. A name has no slash or control character, and does not start with a dot.
  * In a forked child a handle goes on working, as a new producer and consumer. The leases and
- * reservations that it inherits stay the parent's: ending one there has no effect on it.
+ * reservations that it inherits stay the parent's: ending one there has no effect on it. The views
+ * that it inherits become its own copies.
  */
 
 #define TQ_MAX_QUEUE_NAME 200 /* bytes */
