@@ -18,9 +18,17 @@ struct tq_ring {
     bool doorbell_watched;
 };
 
+/*
+ * From Linux 6.1, a completion can wait until the ring's thread asks for it. Otherwise whoever
+ * causes one must interrupt that thread's core, which costs microseconds on a virtual machine.
+ */
+#define UNHURRIED \
+    (IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN | IORING_SETUP_TASKRUN_FLAG)
+
 struct tq_ring *tq_ring_new(void) {
     struct tq_ring *ring = calloc(1, sizeof *ring);
-    if (ring && io_uring_queue_init(ENTRIES, &ring->uring, 0) == 0) {
+    if (ring && (io_uring_queue_init(ENTRIES, &ring->uring, UNHURRIED) == 0 ||
+                 io_uring_queue_init(ENTRIES, &ring->uring, 0) == 0)) {
         if ((ring->uring.features & NEEDED_FEATURES) == NEEDED_FEATURES)
             return ring;
         io_uring_queue_exit(&ring->uring);
@@ -92,15 +100,24 @@ static void watch_doorbell(tq_reactor *reactor) {
     }
 }
 
+/* With nothing to submit or collect, a deadline of 0 makes no system call. */
+static void submit_and_wait(struct io_uring *uring, tq_time deadline) {
+    if (deadline == 0) {
+        io_uring_submit(uring);
+        return;
+    }
+    struct timespec left = tq_time_until(deadline);
+    struct __kernel_timespec limit = {left.tv_sec, left.tv_nsec};
+    struct io_uring_cqe *first;
+    io_uring_submit_and_wait_timeout(uring, &first, 1, deadline == TQ_NEVER ? NULL : &limit, NULL);
+}
+
 void tq_ring_wait(tq_reactor *reactor, tq_time deadline) {
     struct tq_ring *ring = reactor->ring;
     if (!ring->doorbell_watched)
         watch_doorbell(reactor);
-    struct timespec left = tq_time_until(ring->doorbell_watched ? deadline : 0);
-    struct __kernel_timespec limit = {left.tv_sec, left.tv_nsec};
-    bool endless = ring->doorbell_watched && deadline == TQ_NEVER;
+    submit_and_wait(&ring->uring, ring->doorbell_watched ? deadline : 0);
     struct io_uring_cqe *completion;
-    io_uring_submit_and_wait_timeout(&ring->uring, &completion, 1, endless ? NULL : &limit, NULL);
     while (io_uring_peek_cqe(&ring->uring, &completion) == 0) {
         void *owner = io_uring_cqe_get_data(completion);
         int result = completion->res;
