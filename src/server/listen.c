@@ -114,13 +114,19 @@ static bool is_repeat(const struct addrinfo *all, const struct addrinfo *one) {
     return false;
 }
 
-static tq_status listen_at_all(tq_server *server, const char *host, const struct addrinfo *all) {
+tq_status tq_check_stays_local(const char *host, const struct addrinfo *all) {
     for (const struct addrinfo *each = all; each; each = each->ai_next)
-        if (!server->tls && !is_loopback((const address *)each->ai_addr))
+        if (!is_loopback((const address *)each->ai_addr))
             return tq_fail(TQ_INVALID,
                            "%s reaches beyond this machine, and so needs TLS: give "
                            "--tls-cert and --tls-key",
                            host);
+    return TQ_OK;
+}
+
+static tq_status listen_at_all(tq_server *server, const char *host, const struct addrinfo *all) {
+    if (!server->tls)
+        TQ_TRY(tq_check_stays_local(host, all));
     int code = 0;
     for (const struct addrinfo *each = all; each; each = each->ai_next) {
         if (is_repeat(all, each) || server->listener_count == TQ_MAX_LISTENERS - 1)

@@ -13,6 +13,7 @@
 #include "server/server.h"
 #include "server/session.h"
 
+#include <netdb.h>
 #include <pthread.h>
 #include <sys/un.h>
 
@@ -72,6 +73,8 @@ bool tq_step_ready_parties(tq_server *server);
 
 tq_status tq_open_listeners(tq_server *server, const tq_server_options *options);
 void tq_close_listeners(tq_server *server);
+/* Fails unless all the addresses of `host` are loopback ones. */
+tq_status tq_check_stays_local(const char *host, const struct addrinfo *all);
 
 /* ---- connection.c ---- */
 
