@@ -17,6 +17,8 @@
 enum { ACCEPTS_PER_STEP = 16 };
 /* With no descriptor left, a waiting client keeps the socket ready, and polling it would spin. */
 #define PAUSE (100 * TQ_MILLISECOND)
+/* A killed server's sockets outlive it until the kernel has torn down its ring: tens of ms. */
+enum { LINGER_MS = 3000, RETRY_MS = 10 };
 
 typedef union address {
     struct sockaddr any;
@@ -131,7 +133,9 @@ static tq_status listen_at_all(tq_server *server, const char *host, const struct
     for (const struct addrinfo *each = all; each; each = each->ai_next) {
         if (is_repeat(all, each) || server->listener_count == TQ_MAX_LISTENERS - 1)
             continue;
-        code = listen_at(server, each);
+        for (int waited = 0; (code = listen_at(server, each)) == EADDRINUSE && waited < LINGER_MS;
+             waited += RETRY_MS)
+            poll(NULL, 0, RETRY_MS);
         /* A name may have an address of a family that this machine lacks. */
         if (code != 0 && code != EAFNOSUPPORT && code != EADDRNOTAVAIL)
             break;
@@ -153,15 +157,22 @@ static tq_status listen_on_tcp(tq_server *server, const char *host) {
 
 /* ---- The Unix socket ---- */
 
-/* A killed server leaves its socket behind, and nobody listens on it. */
+/* A killed server leaves its socket behind. A live one answers this request for encryption. */
 static bool is_abandoned(const struct sockaddr_un *where) {
+    static const char request[] = {0, 0, 0, 8, 4, (char)0xd2, 0x16, 0x2f};
     struct stat facts;
+    if (lstat(where->sun_path, &facts) != 0 || !S_ISSOCK(facts.st_mode))
+        return false;
     int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    bool abandoned = probe >= 0 && lstat(where->sun_path, &facts) == 0 && S_ISSOCK(facts.st_mode) &&
-                     connect(probe, (const void *)where, sizeof *where) != 0 &&
-                     errno == ECONNREFUSED;
-    if (probe >= 0)
-        close(probe);
+    if (probe < 0)
+        return false;
+    char answer;
+    bool failed = connect(probe, (const void *)where, sizeof *where) != 0 ||
+                  send(probe, request, sizeof request, MSG_NOSIGNAL) < 0 ||
+                  (poll(&(struct pollfd){probe, POLLIN, 0}, 1, LINGER_MS) > 0 &&
+                   recv(probe, &answer, 1, 0) < 0);
+    bool abandoned = failed && (errno == ECONNREFUSED || errno == ECONNRESET || errno == EPIPE);
+    close(probe);
     return abandoned;
 }
 

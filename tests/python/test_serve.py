@@ -286,6 +286,16 @@ def test_no_committed_item_is_lost_with_the_server(serve, folder, ending):
     assert psql("SELECT dequeue('q'); SELECT dequeue('q'); SELECT dequeue('q', 0)") == "{1}\n{2}"
 
 
+def test_a_killed_server_can_be_restarted_on_its_port_at_once(serve, monkeypatch):
+    monkeypatch.setenv("TENQ_PASSWORD", "secret")
+    server = serve("--listen", "127.0.0.1", "--port", "0")
+    assert psql("SELECT 1") == "1"
+    server.kill()
+    server.wait()
+    serve("--listen", "127.0.0.1", "--port", os.environ["PGPORT"])
+    psycopg.connect(host="127.0.0.1", password="secret").close()
+
+
 def test_a_program_that_fails_ends_the_server(serve, folder):
     (folder / "add.tq").write_text(
         "queue a(shared=true)\nqueue b(shared=true)\n"
