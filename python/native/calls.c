@@ -17,6 +17,7 @@
 static atomic_bool is_shut;
 static atomic_uint entering;
 static _Thread_local bool has_shut_it; /* later exit handlers may still run steps */
+static _Thread_local unsigned calls_under_way;
 
 /* glibc runs these before it clears thread-specific data, where Python finds a thread's state. */
 int __cxa_thread_atexit_impl(void (*function)(void *), void *argument, void *library); // NOLINT
@@ -33,6 +34,9 @@ static bool enter(PyGILState_STATE *gil, bool *is_first) {
 }
 
 static void forget_thread(void *Py_UNUSED(nothing)) {
+    /* An exiting Python has ended this thread in mid-call, so its run will never join it. */
+    if (calls_under_way > 0)
+        pthread_detach(pthread_self());
     PyGILState_STATE gil;
     if (!enter(&gil, &(bool){false}))
         return;
@@ -106,9 +110,11 @@ static tq_status run_call(tq_call *call, void *callback) {
         return tq_fail(TQ_INTERRUPTED, "Python is exiting");
     if (is_first)
         remember_thread();
+    calls_under_way++;
     /* In a single step, a signal handler may have left an exception on this very thread. */
     tq_status status =
         PyErr_Occurred() ? tq_fail(TQ_INTERRUPTED, "interrupted") : call_function(call, callback);
+    calls_under_way--;
     PyGILState_Release(gil);
     return status;
 }

@@ -215,7 +215,12 @@ exe, empty = tenq.Executor(), tenq.Queue()
 
 
 def launch(code):
-    command = [sys.executable, "-c", PREAMBLE + textwrap.dedent(code)]
+    command = [
+        sys.executable,
+        "-Wignore::DeprecationWarning",
+        "-c",
+        PREAMBLE + textwrap.dedent(code),
+    ]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
@@ -288,3 +293,17 @@ def test_a_fork_harms_neither_side():
         print(run.stats()["steps"])
     """)
     assert child.communicate() == ("[1]\n", "") and child.returncode == 0
+
+
+def test_a_fork_amid_another_threads_steps_leaves_the_child_a_free_scope():
+    child = launch("""
+        tenq.increment(tenq.create_global_var([], 0, "int64", persistable=True))
+        exe.run(tenq.default_startup_program())
+        threading.Thread(target=list, args=[iter(exe.run, None)], daemon=True).start()
+        for _ in range(20):
+            if os.fork() == 0:
+                exe.run()
+                os._exit(0)
+            assert os.wait()[1] == 0
+    """)
+    assert child.communicate()[1] == "" and child.returncode == 0
