@@ -15,6 +15,7 @@ static const char *const names[VARIABLES] = {"a", "b", "c", "d", "e", "f", "g", 
 
 typedef struct script {
     uint64_t seed;
+    bool is_plain; /* mostly one float dtype, cheap ops and few NaNs, as links need */
     tq_pipeline *pipeline;
     tq_program *program;
     tq_tensor *fed[FEEDS], *values[VARIABLES];
@@ -44,6 +45,7 @@ static void add_feeds(script *s) {
     static const int64_t lengths[] = {1, 2, 3, 3, 5, 17, 64, 67, 300, 1031, 5000};
     int64_t whole[4], shape[4];
     int rank = (int)pick(s, 5);
+    tq_dtype plain_dtype = pick(s, 2) ? TQ_FLOAT32 : TQ_FLOAT64;
     for (int64_t axis = 0, room = pick(s, 8) ? MOST_ELEMENTS / 16 : MOST_ELEMENTS; axis < rank;
          axis++) {
         int64_t length = PICK(s, lengths);
@@ -56,7 +58,12 @@ static void add_feeds(script *s) {
         int missing = i > 0 && pick(s, 3) == 0 ? (int)pick(s, (size_t)rank + 1) : 0;
         for (int axis = missing; axis < rank; axis++)
             shape[axis - missing] = i > 0 && pick(s, 4) == 0 ? 1 : whole[axis];
-        s->fed[i] = random_elements(&s->seed, pick_dtype(s), rank - missing, shape);
+        s->fed[i] = random_elements(&s->seed, s->is_plain ? plain_dtype : pick_dtype(s),
+                                    rank - missing, shape);
+        for (size_t k = 0; s->is_plain && k < s->fed[i]->count; k++)
+            if (pick(s, 4096) > 0)
+                set_element(s->fed[i], k,
+                            (exact){((double)pick(s, 129) - 64) / (k % 2 ? 8 : -8), 0});
         s->values[i] = tq_keep(s->fed[i]);
         assert_ok(tq_program_data(s->program, feed_names[i], NULL));
         assert_ok(tq_program_op(s->program, &names[i], 1, pick(s, 4) ? "copy" : "assign",
@@ -111,10 +118,11 @@ static void add_elementwise(script *s) {
         const char *name;
         size_t arity;
     } ops[] = {TQ_FORMULAS(ENTRY, TQ_SKIP)};
-    static const tq_arg numbers[] = {TQ_INT(2), TQ_INT(3), TQ_INT(-1), TQ_REAL(0.5),
-                                     TQ_REAL(-7.25)};
-    /* The first three are arithmetic, which keeps the values varied. */
-    size_t op = pick(s, pick(s, 2) ? 3 : TQ_COUNT_OF(ops));
+    static const tq_arg numbers[] = {TQ_INT(0),  TQ_INT(2),    TQ_INT(3),
+                                     TQ_INT(-1), TQ_REAL(0.5), TQ_REAL(-7.25)};
+#define FORMULA_OF(link, formula, ...) TQ_FORMULA_##formula,
+    static const size_t cheap[] = {TQ_LINKS(FORMULA_OF)};
+    size_t op = pick(s, s->is_plain ? 16 : 2) ? PICK(s, cheap) : pick(s, TQ_COUNT_OF(ops));
     tq_arg args[3];
     for (size_t i = 0; i < ops[op].arity; i++)
         args[i] = pick(s, i ? 3 : 12) ? pick_variable(s) : PICK(s, numbers);
@@ -123,7 +131,7 @@ static void add_elementwise(script *s) {
 
 static void add_statement(script *s) {
     static const char *const reductions[] = {"sum", "mean", "max", "min", "any", "all"};
-    switch (pick(s, 16)) {
+    switch (pick(s, s->is_plain ? 64 : 16)) {
     case 0:
     case 1:
         add_op(s, "cast", TQ_ARGS(pick_variable(s), TQ_DTYPE(pick_dtype(s))));
@@ -194,7 +202,7 @@ static void note_routines(const tq_plan *plan) {
 static void check_programs(void) {
     static uint64_t seed;
     for (int done = 0; done < PROGRAMS; done++, seed++) {
-        script s = {.seed = seed};
+        script s = {.seed = seed, .is_plain = seed % 2};
         assert_ok(tq_pipeline_new(&s.pipeline));
         assert_ok(tq_pipeline_program(s.pipeline, "p", &s.program));
         add_feeds(&s);

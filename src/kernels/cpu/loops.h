@@ -3,6 +3,7 @@
 
 #include "core/dtype.h"
 #include "core/error.h"
+#include "kernels/cpu/links.h"
 #include "kernels/formulas.h"
 
 /* Work that needs scratch memory goes a tile at a time, so that several fit in the L1 cache. */
@@ -31,6 +32,7 @@ typedef struct tq_loops {
     tq_kernel formulas[TQ_FORMULA_COUNT][TQ_DTYPE_COUNT];
     tq_fold_loop folds[TQ_FORMULA_COUNT][TQ_DTYPE_COUNT];
     tq_loop casts[TQ_DTYPE_COUNT][TQ_DTYPE_COUNT]; /* from, to */
+    tq_link_loop links[TQ_DTYPE_COUNT];            /* float32 and float64 */
     /* An int8 that is below, at or above 0 as an int64 is below, at or above a uint64. */
     tq_loop order_mixed;
     void (*fills[TQ_DTYPE_COUNT])(void *output, const void *element, size_t count);

@@ -10,83 +10,18 @@
 #include <stdalign.h>
 
 enum {
-    SCRATCH_BYTES =
-        8 * TQ_TILE_BYTES, /* fits the L1 cache; a pass that needs more cuts its tiles */
     SHORT_ROWS = 4,        /* with this few to a tile, a turn per row costs less than gathering */
     COPIED_ROW_BYTES = 64, /* from here on, a call per row costs less than moving each element */
     ROUND_ROWS = 64,       /* a multiple of this many rows leaves no loop a tail */
+    FEWEST_LINKED = 128,   /* elements; fewer may not fill a link loop's block */
 };
 
 typedef struct scratch {
-    alignas(TQ_CACHE_LINE) char bytes[SCRATCH_BYTES];
+    alignas(TQ_CACHE_LINE) char bytes[TQ_SCRATCH_BYTES];
 } scratch;
 
 static size_t size_of(const tq_pass_term *term) {
     return tq_dtypes[term->dtype].size;
-}
-
-/* ---- Sealing ---- */
-
-static bool is_partial_leaf(const tq_pass *pass, const tq_pass_term *term) {
-    return !term->loop && term->varying != 0 && term->varying != pass->varying;
-}
-
-/* A bit for each operand that varies along none of `axes`. */
-static uint8_t repeats_of(const tq_pass *pass, const tq_pass_term *term, tq_varying axes) {
-    unsigned repeats = 0;
-    for (int i = 0; i < term->arity; i++)
-        repeats |= (unsigned)!(pass->terms[term->operands[i]].varying & axes) << i;
-    return (uint8_t)repeats;
-}
-
-/* A gathered leaf keeps its buffer from tile to tile. Returns how many there are in all. */
-static unsigned assign_buffers(tq_pass *pass) {
-    uint64_t taken = 0, ever = 0;
-    for (tq_pass_term *term = pass->terms; term < pass->terms + pass->count; term++) {
-        if (is_partial_leaf(pass, term)) {
-            term->buffer = (uint8_t)__builtin_ctzll(~taken);
-            ever = taken |= (uint64_t)1 << term->buffer;
-        }
-    }
-    pass->is_flat = !taken;
-    for (tq_term s = 0; s < pass->step_count; s++) {
-        tq_pass_term *term = &pass->terms[pass->steps[s]];
-        if (!term->is_stored) {
-            term->buffer = (uint8_t)__builtin_ctzll(~taken);
-            ever |= taken |= (uint64_t)1 << term->buffer;
-        }
-        /* Its operands, and itself if nothing uses it. */
-        for (int i = 0; i <= term->arity; i++) {
-            const tq_pass_term *used = i < term->arity ? &pass->terms[term->operands[i]] : term;
-            if (used->loop && !used->is_stored && used->last_use == pass->steps[s])
-                taken &= ~((uint64_t)1 << used->buffer);
-        }
-    }
-    return (unsigned)__builtin_ctzll(~ever);
-}
-
-void tq_pass_seal(tq_pass *pass) {
-    size_t widest = 1;
-    pass->terms[pass->count - 1].is_stored = true;
-    pass->varying = pass->step_count = 0;
-    for (tq_term t = 0; t < pass->count; t++) {
-        tq_pass_term *term = &pass->terms[t];
-        widest = TQ_MAX(widest, size_of(term));
-        pass->varying |= term->varying;
-        term->last_use = t;
-        if (!term->loop)
-            continue;
-        pass->steps[pass->step_count++] = t;
-        term->repeats = repeats_of(pass, term, UINT8_MAX);
-        for (int i = 0; i < term->arity; i++)
-            pass->terms[term->operands[i]].last_use = t;
-    }
-    pass->buffer_bytes = TQ_TILE_BYTES;
-    for (unsigned buffers = assign_buffers(pass); buffers * pass->buffer_bytes > SCRATCH_BYTES;)
-        pass->buffer_bytes /= 2;
-    pass->tile = pass->buffer_bytes >> __builtin_ctzl(widest);
-    /* An element is read and written, and a step within the cache costs about half of either. */
-    pass->cost = (uint16_t)(widest * (2 + pass->step_count / 2u));
 }
 
 /* ---- Layouts ---- */
@@ -213,17 +148,60 @@ static char *buffer_of(const tq_pass *pass, const tq_pass_term *term, scratch *r
     return room->bytes + (size_t)term->buffer * pass->buffer_bytes;
 }
 
-/* `at` says where the leaves and the stored terms lie. Only along `axes` does the tile extend. */
-__attribute__((always_inline)) static inline void
-compute_tile(const tq_pass *pass, void **at, size_t count, tq_varying axes, scratch *room) {
-    for (const tq_term *step = pass->steps, *end = step + pass->step_count; step < end; step++) {
-        const tq_pass_term *term = &pass->terms[*step];
-        if (!term->is_stored)
-            at[*step] = buffer_of(pass, term, room);
-        const void *inputs[] = {at[term->operands[0]], at[term->operands[1]],
-                                at[term->operands[2]]};
-        term->loop(at[*step], inputs, term->varying & axes ? count : 1,
-                   axes == UINT8_MAX ? term->repeats : repeats_of(pass, term, axes));
+/* A tile. `at` says where the leaves and the stored terms lie. Only along `axes` does it extend. */
+typedef struct tile {
+    const tq_pass *pass;
+    void **at;
+    size_t count;
+    tq_varying axes;
+    scratch *room;
+} tile;
+
+static void *place_term(tile part, tq_term t) {
+    const tq_pass_term *term = &part.pass->terms[t];
+    return term->is_stored ? part.at[t] : (part.at[t] = buffer_of(part.pass, term, part.room));
+}
+
+/* Leaves out the first `skipped` elements, of `size` bytes in the result and the operands alike. */
+__attribute__((always_inline)) static inline void compute_step(tile part, tq_term t, size_t skipped,
+                                                               size_t size) {
+    const tq_pass_term *term = &part.pass->terms[t];
+    unsigned repeats =
+        part.axes == UINT8_MAX ? term->repeats : tq_repeats_of(part.pass, term, part.axes);
+    const void *inputs[TQ_MAX_ARITY];
+    for (int i = 0; i < TQ_MAX_ARITY; i++)
+        inputs[i] = (char *)part.at[term->operands[i]] +
+                    (i >= term->arity || repeats >> i & 1 ? 0 : skipped * size);
+    term->loop((char *)place_term(part, t) + skipped * size, inputs,
+               term->varying & part.axes ? part.count - skipped : 1, repeats);
+}
+
+/* The steps themselves do what the link loop leaves. */
+static void compute_links(tile part, const tq_term *steps, size_t count) {
+    const tq_pass_term *terms = part.pass->terms, *head = &terms[*steps];
+    tq_link links[TQ_MOST_LINKS];
+    for (size_t i = 0; i < count; i++) {
+        const tq_pass_term *term = &terms[steps[i]];
+        links[i] = (tq_link){2u * term->link + !(terms[term->other].varying & part.axes),
+                             part.at[term->other]};
+    }
+    size_t done = part.pass->loops->links[head->dtype](place_term(part, steps[count - 1]),
+                                                       part.at[head->carried], links, links + count,
+                                                       part.count);
+    for (size_t i = 0; done < part.count && i < count; i++)
+        compute_step(part, steps[i], done, size_of(head));
+}
+
+__attribute__((always_inline)) static inline void compute_tile(tile part) {
+    const tq_term *step = part.pass->steps, *end = step + part.pass->step_count;
+    bool may_link = part.count >= FEWEST_LINKED;
+    while (step < end) {
+        size_t links = may_link ? part.pass->terms[*step].link_count : 0;
+        if (links > 1)
+            compute_links(part, step, links);
+        else
+            compute_step(part, *step, 0, 0);
+        step += TQ_MAX(links, 1);
     }
 }
 
@@ -273,7 +251,8 @@ static void sweep_range(const tq_sweep *sweep, const layout *plan, size_t first,
                              : read_partial_leaf(sweep, plan, *t, &now);
         if (output)
             now.at[last] = output + (now.position - first) * size_of(&pass->terms[last]);
-        compute_tile(pass, now.at, now.count, plan->gathers ? UINT8_MAX : plan->axes[0], &now.room);
+        compute_tile(
+            (tile){pass, now.at, now.count, plan->gathers ? UINT8_MAX : plan->axes[0], &now.room});
     }
 }
 
@@ -287,7 +266,7 @@ static void sweep_share(void *context, size_t first, size_t end) {
 
 __attribute__((noinline)) static void sweep_one_tile(tq_sweep *sweep) {
     scratch room;
-    compute_tile(sweep->pass, sweep->memory, sweep->count, UINT8_MAX, &room);
+    compute_tile((tile){sweep->pass, sweep->memory, sweep->count, UINT8_MAX, &room});
 }
 
 void tq_sweep_run(tq_sweep *sweep) {

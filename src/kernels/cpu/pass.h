@@ -13,6 +13,10 @@
 #define TQ_PASS_TERMS 252  /* a tq_term holds their count, and they are copied in fours */
 #define TQ_PASS_BUFFERS 64 /* terms that may be needed at once */
 
+#define TQ_MOST_LINKS 32
+/* For all the buffers. It fits the L1 cache, and a pass that needs more cuts its tiles. */
+#define TQ_SCRATCH_BYTES (8 * TQ_TILE_BYTES)
+
 /* A term's number in its pass. */
 typedef uint8_t tq_term;
 
@@ -28,6 +32,10 @@ typedef struct tq_pass_term {
     tq_term last_use; /* this and the next two come from sealing */
     uint8_t buffer;
     uint8_t repeats; /* for its loop, where only what varies along no axis is one element */
+    /* From linking. */
+    uint8_t link;           /* a tq_link_kind */
+    tq_term carried, other; /* its operands as a link */
+    uint8_t link_count;     /* if above 1, so many steps from this one on are links in a row */
 } tq_pass_term;
 
 typedef struct tq_pass {
@@ -96,8 +104,19 @@ void tq_pass_run(tq_pass *pass, int rank, const int64_t *shape, void *output);
 
 /* ---- A pass that is kept, and swept many times and by several threads ---- */
 
+/* A bit for each operand that varies along none of `axes`. */
+static inline uint8_t tq_repeats_of(const tq_pass *pass, const tq_pass_term *term,
+                                    tq_varying axes) {
+    unsigned repeats = 0;
+    for (int i = 0; i < term->arity; i++)
+        repeats |= (unsigned)!(pass->terms[term->operands[i]].varying & axes) << i;
+    return (uint8_t)repeats;
+}
+
 /* Ends the building. The last term is stored, and so are those that have been marked. */
 void tq_pass_seal(tq_pass *pass);
+/* Optional, after sealing: finds the steps that may keep their values in registers. */
+void tq_pass_link(tq_pass *pass);
 
 typedef struct tq_sweep {
     const tq_pass *pass;

@@ -180,6 +180,7 @@ static void build_pass(builder *build, uint8_t number) {
         }
     }
     tq_pass_seal(&bound->pass);
+    tq_pass_link(&bound->pass);
 }
 
 /* ---- Writing in place ---- */

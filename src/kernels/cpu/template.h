@@ -260,6 +260,7 @@ DEFINE_UNIFORM(f64, FLOAT, 53, int64_t, double)
     }
 EACH_PICK(DEFINE_PICK)
 
+#include "kernels/cpu/link_loops.h"
 #include "kernels/cpu/specials.h"
 
 /* ---- The table ---- */
@@ -280,6 +281,7 @@ const tq_loops LOOPS = {
     .formulas = {TQ_FORMULAS(TQ_SKIP, GROUP_ENTRIES) SPECIAL_ENTRIES},
     .folds = {TQ_FOLDS(FOLD_ENTRY) SPECIAL_FOLDS},
     .casts = {EACH_PAIR(CAST_ENTRY) SPECIAL_CASTS},
+    .links = {TQ_FLOATS(ENTRY, link)},
     .order_mixed = order_mixed_loop,
     .fills = {TQ_ALL_DTYPES(ENTRY, fill)},
     .finds_in_rows = {TQ_ORDERED(ENTRY, find_in_rows)},
