@@ -1,6 +1,8 @@
 /* matmul: a stack of products, each cut into tiles of the result by its shape alone. */
 #include "kernels/axes.h"
 #include "kernels/cpu/blas.h"
+#include "kernels/cpu/fold.h"
+#include "kernels/cpu/pass.h"
 #include "kernels/output.h"
 #include "kernels/table.h"
 #include "sched/parallel.h"
@@ -136,9 +138,31 @@ static tq_matrix matrix_of(const factor *own, int side, const tq_tensor *tensor)
                      : (tq_matrix){tensor->data, depth_step, outer_step};
 }
 
+/* A result of one element has no tiles to share, but the sum of its products has branches. */
+static void multiply_vectors(const tq_loops *loops, const tq_tensor *x, const tq_tensor *y,
+                             void *output) {
+    int64_t length = (int64_t)x->count;
+    tq_pass pass;
+    tq_pass_start(&pass, loops);
+    tq_term pair[2];
+    pair[0] = tq_pass_leaf(&pass, x->dtype, 1, &length, x->data);
+    pair[1] = tq_pass_leaf(&pass, x->dtype, 1, &length, y->data);
+    tq_pass_apply(&pass, loops->formulas[TQ_FORMULA_multiply][x->dtype], pair, 2);
+    tq_pass_seal(&pass);
+    tq_sweep sweep;
+    tq_sweep_start(&sweep, &pass, &length + 1);
+    tq_fold_axis(&(tq_folding){loops, TQ_FORMULA_add, x->dtype, x->dtype, .source = &sweep,
+                               .outer = 1, .length = x->count, .inner = 1},
+                 output);
+}
+
 /* All three have one dtype, and none is empty. */
-static void multiply(const factor *factors, const tq_tensor *x, const tq_tensor *y,
-                     tq_tensor *result) {
+static void multiply(const tq_loops *loops, const factor *factors, const tq_tensor *x,
+                     const tq_tensor *y, tq_tensor *result) {
+    if (result->count == 1 && tq_bytes_of(x) >= TQ_FEWEST_SHARES * TQ_SHARE_BYTES) {
+        multiply_vectors(loops, x, y, result->data);
+        return;
+    }
     products job = {
         .first = {.dtype = result->dtype,
                   .rows = (size_t)factors[0].outer,
@@ -178,11 +202,13 @@ static tq_status run_matmul(tq_call *call) {
         return tq_fail(TQ_LIMIT, "a side of a matrix is at most %d long", INT_MAX);
     if (dtype != TQ_INT64)
         TQ_TRY(tq_blas_load());
+    const tq_loops *loops;
+    TQ_TRY(tq_loops_current(&loops));
     tq_tensor *x, *y;
     TQ_TRY(tq_tensor_as(call->inputs[0], dtype, &x));
     tq_status status = tq_tensor_as(call->inputs[1], dtype, &y);
     if (status == TQ_OK) {
-        multiply(factors, x, y, call->outputs[0]);
+        multiply(loops, factors, x, y, call->outputs[0]);
         tq_drop(y);
     }
     tq_drop(x);

@@ -136,7 +136,15 @@ def test_matmul_agrees():
 
 
 @pytest.mark.parametrize(
-    "sides", [(1100, 70, 530), (1, 700, 1100), (1100, 700, 1), (1025, 300, 17), (17, 500, 529)]
+    "sides",
+    [
+        (1100, 70, 530),
+        (1, 700, 1100),
+        (1100, 700, 1),
+        (1025, 300, 17),
+        (17, 500, 529),
+        (1, 200003, 1),
+    ],
 )
 def test_matmul_agrees_across_tiles(sides):
     rng = np.random.default_rng(9)
@@ -179,6 +187,21 @@ print(before[0], after[0], after[1] > before[1], after[2] - before[2])
 """
     has_libmvec = os.uname().machine == "x86_64"
     assert python(script, OPENBLAS_NUM_THREADS="2") == f"False {has_libmvec} True 0\n"
+
+
+@pytest.mark.skipif("LD_PRELOAD" in os.environ, reason="a sanitizer keeps a record of each thread")
+def test_a_thread_that_multiplied_leaves_no_memory_behind():
+    script = """
+import threading
+for threads in 100, 1500:
+    for _ in range(threads):
+        thread = threading.Thread(target=tenq.matmul, args=(np.ones((3, 40)), np.ones((40, 3))))
+        thread.start()
+        thread.join()
+    print(open("/proc/self/status").read().split("RssAnon:")[1].split()[0])
+"""
+    before, after = map(int, python(script).split())
+    assert after - before < 1000  # KiB; a cache for each would be twice that
 
 
 @pytest.mark.parametrize(

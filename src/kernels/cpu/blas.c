@@ -11,6 +11,7 @@
 #include <gnu/lib-names.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* The Fortran interface, which is alike for all dtypes. Its matrices lie column by column. */
@@ -30,19 +31,38 @@ static struct {
 
 static pthread_mutex_t serial_lock = PTHREAD_MUTEX_INITIALIZER;
 
-/* OpenBLAS goes by model numbers, and gives a processor newer than itself slower kernels. */
-static char *choice_of_kernels(void) {
-    const tq_loops *loops;
-    if (tq_loops_current(&loops) != TQ_OK || loops == &tq_baseline_loops)
-        return NULL;
-    return strcmp(loops->name, "avx512") == 0 ? "OPENBLAS_CORETYPE=SkylakeX"
-                                              : "OPENBLAS_CORETYPE=Haswell";
+/*
+ * The AVX-512 kernels for small matrices call malloc, and a second C library never learns that a
+ * thread has ended, so it would lose that thread's cache. glibc's hooks send those calls to ours.
+ */
+static void *open_hooked_libc(void) {
+    static const struct {
+        const char *name;
+        void *ours;
+    } hooks[] = {{"__malloc_hook", malloc},
+                 {"__realloc_hook", realloc},
+                 {"__memalign_hook", aligned_alloc},
+                 {"__free_hook", free}};
+    void *library = dlmopen(LM_ID_NEWLM, "libc_malloc_debug.so.0", RTLD_NOW);
+    for (size_t i = 0; library && i < TQ_COUNT_OF(hooks); i++) {
+        void **hook = dlvsym(library, hooks[i].name, "GLIBC_2.2.5");
+        if (hook)
+            *hook = hooks[i].ours;
+    }
+    return library;
 }
 
 static void *open_alone(void) {
     static char *settings[4] = {"OPENBLAS_NUM_THREADS=1", "OMP_NUM_THREADS=1"};
-    settings[2] = choice_of_kernels();
-    void *libc = dlmopen(LM_ID_NEWLM, LIBC_SO, RTLD_NOW);
+    const tq_loops *loops;
+    if (tq_loops_current(&loops) != TQ_OK)
+        loops = &tq_baseline_loops;
+    /* OpenBLAS goes by model numbers, and gives a processor newer than itself slower kernels. */
+    bool is_avx512 = strcmp(loops->name, "avx512") == 0;
+    if (loops != &tq_baseline_loops)
+        settings[2] = is_avx512 ? "OPENBLAS_CORETYPE=SkylakeX" : "OPENBLAS_CORETYPE=Haswell";
+    void *libc = TQ_HAS_AVX_LOOPS ? open_hooked_libc() : NULL;
+    libc = libc ? libc : dlmopen(LM_ID_NEWLM, LIBC_SO, RTLD_NOW);
     char ***environment = libc ? dlsym(libc, "environ") : NULL;
     Lmid_t namespace;
     if (!environment || dlinfo(libc, RTLD_DI_LMID, &namespace) != 0)

@@ -62,6 +62,8 @@ enum { DIVISIONS_TO_PAY_OFF = 32 }; /* the wide division that finds the multipli
         if (repeats == 2 && count >= DIVISIONS_TO_PAY_OFF && size > 1) {                        \
             int shift = (63 - __builtin_clzll((uint64_t)size - 1)) & (BITS - 1);                \
             Unsigned multiplier = (Unsigned)(((((Wide)2 << shift) - size) << BITS) / size + 1); \
+            uint16_t inverse =                                                                  \
+                (uint16_t)(UINT16_MAX / size + 1); /* enough on its own for bytes */            \
             for (; count >= LANES; count -= LANES, out += LANES, a += LANES) {                  \
                 EACH_LANE(LANES) {                                                              \
                     Unsigned n = (Unsigned)a[lane], sign = 0;                                   \
@@ -73,7 +75,10 @@ enum { DIVISIONS_TO_PAY_OFF = 32 }; /* the wide division that finds the multipli
                     Unsigned high = BITS == 64 ? (Unsigned)high_half(n, multiplier)             \
                                                : (Unsigned)((Wide)n * multiplier >> BITS);      \
                     Unsigned scaled = (Unsigned)(high + ((Unsigned)(n - high) >> 1));           \
-                    out[lane] = (tq_##type)((Unsigned)(scaled >> shift) ^ sign);                \
+                    Unsigned quotient = BITS == 8                                               \
+                                            ? (Unsigned)((uint32_t)(uint16_t)n * inverse >> 16) \
+                                            : (Unsigned)(scaled >> shift);                      \
+                    out[lane] = (tq_##type)(quotient ^ sign);                                   \
                 }                                                                               \
             }                                                                                   \
         }                                                                                       \
@@ -172,8 +177,8 @@ DEFINE_QUICK(64, unsigned __int128)
                 negatives[lane] = (Unsigned)(mosts[lane] = leasts[lane] = last[lane]);           \
                 for (const Bits *block = a; block < last; block += LANES)                        \
                     EACH_LANE(LANES)                                                             \
-                    TAKE_EXTREMES(mosts[lane], leasts[lane], negatives[lane], block[lane],       \
-                                  block[lane], (Unsigned)block[lane]);                           \
+                TAKE_EXTREMES(mosts[lane], leasts[lane], negatives[lane], block[lane],           \
+                              block[lane], (Unsigned)block[lane]);                               \
                 _Pragma("GCC unroll 4") for (size_t half = LANES / 2; half > 0; half /= 2)       \
                     EACH_LANE(half) TAKE_EXTREMES(mosts[lane], leasts[lane], negatives[lane],    \
                                                   mosts[lane + half], leasts[lane + half],       \
