@@ -1,7 +1,7 @@
-"""usage: transfer.py CONTENDER BYTES|HEIGHTxWIDTH CAPACITY [pinned]
+"""usage: transfer.py CONTENDER BYTES|HEIGHTxWIDTH items|bytes CAPACITY [pinned]
 
 One process puts arrays of BYTES bytes, or records with an image of that size, and another gets each
-as its own array or record. Prints the items per second, or for 64 KiB and more the bytes.
+as its own array or record. Prints the items or the bytes per second.
 """
 
 import itertools
@@ -65,7 +65,7 @@ def consume(ends: Ends, items: list[Item], burst: int) -> float:
     return (total - before + burst) / (time.perf_counter() - start)
 
 
-def main(contender: str, size: str, capacity: str, *flags: str) -> None:
+def main(contender: str, size: str, unit: str, capacity: str, *flags: str) -> None:
     items = [make_item(size, mark) for mark in range(VARIANTS + 1)]
     size_in_bytes = array_of(items[0]).nbytes
     burst = min(BYTES_PER_BURST // size_in_bytes, MOST_PER_BURST) | 1
@@ -87,7 +87,7 @@ def main(contender: str, size: str, capacity: str, *flags: str) -> None:
         rate = consume(ends, items, burst)
     finally:
         producer.kill()
-    print(rate * size_in_bytes if "x" not in size and size_in_bytes >= 1 << 16 else rate)
+    print(rate if unit == "items" else rate * size_in_bytes)
 
 
 if __name__ == "__main__":
