@@ -16,8 +16,8 @@ import pytest
 import tenq
 
 
-def start(method, function, *args):
-    process = multiprocessing.get_context(method).Process(target=function, args=args, daemon=True)
+def start(method, function, *args, daemon=True):
+    process = multiprocessing.get_context(method).Process(target=function, args=args, daemon=daemon)
     process.start()
     return process
 
@@ -50,7 +50,7 @@ def test_a_queue_is_an_argument_for_a_pool():
     with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
         for q in tenq.Queue(), tenq.Queue("named"):
             list(pool.map(tenq.Queue.put, [q, q], [1, 2]))
-            q.finish()
+            q.close()
             assert list(q) == [1, 2]
 
 
@@ -92,6 +92,29 @@ def test_what_the_parent_holds_stays_the_parents():
     assert exit_code(start("fork", child)) == 0
     lease.__exit__(KeyboardInterrupt, None, None)
     assert list(q) == [1, 2]
+
+
+def test_a_forked_child_keeps_a_view_that_its_parent_drops():
+    q, moved_on = tenq.Queue(), tenq.Queue()
+    q.put({"a": np.full(5000, 7), "b": np.full(3, 8)})
+
+    def child(item, generations):
+        moved_on.get()
+        if generations > 1:
+            moved_on.put(None)
+            assert exit_code(start("fork", child, item, generations - 1, daemon=False)) == 0
+        assert (q.get() == 0).all()
+        assert (item["a"] == 7).all() and (item["b"] == 8).all()
+
+    with q.take() as item:
+        process = start("fork", child, item, 2, daemon=False)
+    del item
+    for _ in range(200):
+        q.put(np.zeros(5000))
+        if q.qsize() > 2:
+            q.get()
+    moved_on.put(None)
+    assert exit_code(process) == 0
 
 
 def test_a_killed_loop_gives_its_item_back():
