@@ -3,22 +3,25 @@
 
 #include <stdlib.h>
 
-static tq_named key_of(char kind, tq_slice name) {
-    tq_named key = {.hash = (uint8_t)kind, .kind = kind};
-    for (size_t i = 0; i < name.length && i < TQ_NAME_SIZE - 1; i++)
-        key.hash = key.hash * 131 + (uint8_t)(key.name[i] = name.start[i]);
-    return key;
+static tq_slice cut(tq_slice name) {
+    return (tq_slice){name.start, TQ_MIN(name.length, TQ_NAME_SIZE - 1)};
 }
 
-static bool matches(const tq_named *named, const tq_named *key) {
-    return named->hash == key->hash && named->kind == key->kind &&
-           strcmp(named->name, key->name) == 0;
+static uint32_t hash_of(tq_slice name) {
+    uint32_t hash = 0;
+    for (size_t i = 0; i < cut(name).length; i++)
+        hash = hash * 131 + (uint8_t)name.start[i];
+    return hash;
+}
+
+static bool is_called(const tq_named *named, tq_slice name, uint32_t hash) {
+    return named->hash == hash && strncmp(named->name, name.start, TQ_NAME_SIZE - 1) == 0;
 }
 
 void *tq_find_named(const tq_session *session, char kind, tq_slice name) {
-    tq_named key = key_of(kind, name);
+    uint32_t hash = hash_of(name);
     TQ_EACH (named, session->named) {
-        if (matches(named, &key))
+        if (is_called(named, name, hash) && named->kind == kind)
             return named->object;
     }
     return NULL;
@@ -34,9 +37,8 @@ tq_status tq_add_named(tq_session *session, char kind, tq_slice name, void *obje
                            "a connection has at most %d prepared statements and portals, of %d "
                            "bytes in all",
                            TQ_MAX_NAMED, TQ_MAX_NAMED_BYTES);
-    tq_named named = key_of(kind, name);
-    named.object = object;
-    named.bytes = bytes;
+    tq_named named = {hash_of(name), kind, .object = object, .bytes = bytes};
+    memcpy(named.name, name.start, cut(name).length);
     TQ_TRY(TQ_PUSH(session->named, named));
     session->named_bytes += bytes;
     session->named_portals += kind == 'P';
@@ -44,10 +46,11 @@ tq_status tq_add_named(tq_session *session, char kind, tq_slice name, void *obje
 }
 
 void tq_remove_named(tq_session *session, char kind, tq_slice name, const void *spared) {
-    tq_named key = key_of(kind, name);
+    uint32_t hash = hash_of(name);
     for (size_t i = session->named.count; i-- > 0;) {
         tq_named *named = &session->named.items[i];
-        if (named->object == spared || !(name.length ? matches(named, &key) : named->kind == kind))
+        if (named->object == spared || named->kind != kind ||
+            (name.length > 0 && !is_called(named, name, hash)))
             continue;
         if (kind == 'S') {
             tq_statement_release(named->object);

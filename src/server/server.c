@@ -3,6 +3,7 @@
 
 #include "sched/thread.h"
 
+#include <sched.h>
 #include <stdlib.h>
 
 /*
@@ -20,6 +21,9 @@ static void *serve(void *argument) {
         bool has_worked = tq_step_ready_parties(server);
         tq_time now = tq_now();
         spin_end = has_worked ? now + spin_time : spin_end;
+        /* The client, or a program's worker, may be waiting for this core. */
+        if (!has_worked && now < spin_end)
+            sched_yield();
         tq_reactor_turn(server->reactor, has_worked || now < spin_end ? 0 : TQ_NEVER);
     }
     tq_close_listeners(server);

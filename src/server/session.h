@@ -150,7 +150,7 @@ tq_status tq_authenticate(tq_session *session, char type, tq_reader body);
 tq_status tq_handle_message(tq_session *session, char type, tq_reader body);
 void tq_write_ready(tq_session *session);
 
-/* ---- named.c ---- */
+/* ---- named.c. A NUL follows each name. ---- */
 
 /* NULL if there is none. The name is not empty. */
 void *tq_find_named(const tq_session *session, char kind, tq_slice name);

@@ -72,7 +72,8 @@ static inline uint32_t tq_read_number(tq_reader *reader, size_t size) {
 
 /* A NUL follows the slice. */
 static inline tq_slice tq_read_string(tq_reader *reader) {
-    size_t length = strnlen(reader->at, (size_t)(reader->end - reader->at));
+    size_t left = (size_t)(reader->end - reader->at);
+    size_t length = left > 0 && *reader->at ? strnlen(reader->at, left) : 0;
     tq_slice bytes = tq_read_bytes(reader, length + 1);
     return (tq_slice){bytes.start, bytes.length ? length : 0};
 }

@@ -3,6 +3,8 @@
 #include "support/allocations.h"
 
 #include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
 #include <pty.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -297,6 +299,53 @@ TEST(any_allocation_may_fail) {
     close(ends[1]);
 }
 
+static void *rouse(void *driven) {
+    tq_reactor_rouse(driven);
+    return NULL;
+}
+
+static void *drive(void *outcomes) {
+    int ends[2], *outcome = outcomes;
+    tq_reactor *driven;
+    if (pipe(ends) != 0 || tq_reactor_new_driven(&driven) != TQ_OK)
+        return NULL;
+    tq_io io = {.action = TQ_IO_POLL, .fd = ends[0], .stream = true, .events = POLLIN};
+    tq_io_start(driven, &io);
+    tq_reactor_turn(driven, 0);
+    tq_io_cancel(driven, &io);
+    *outcome++ = io.error;
+
+    /* Each of these three ends a wait that has no deadline. */
+    pthread_t other;
+    pthread_create(&other, NULL, rouse, driven);
+    tq_reactor_turn(driven, TQ_NEVER);
+    pthread_join(other, NULL);
+    uint32_t before = wakes;
+    tq_timer timer = {.waker = &waker};
+    tq_timer_set(driven, &timer, tq_now() + TQ_MILLISECOND);
+    while (wakes == before)
+        tq_reactor_turn(driven, TQ_NEVER);
+    tq_io_start(driven, &io);
+    for (write(ends[1], "x", 1); !tq_io_is_done(driven, &io, &waker);)
+        tq_reactor_turn(driven, TQ_NEVER);
+    *outcome++ = io.error;
+    *outcome++ = (int)(wakes - before);
+    *outcome = (int)read(ends[0], received, 2);
+    tq_reactor_free(driven);
+    close(ends[0]);
+    close(ends[1]);
+    return NULL;
+}
+
+/* On a thread of its own, which the ring's closing may interrupt. */
+TEST(a_driven_reactor_polls_and_reads_nothing) {
+    int outcomes[4] = {0};
+    pthread_t driver;
+    assert_int_equal(pthread_create(&driver, NULL, drive, outcomes), 0);
+    pthread_join(driver, NULL);
+    assert_memory_equal(outcomes, ((int[]){ECANCELED, 0, 2, 1}), sizeof outcomes);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(timers_fire_in_order_and_never_early),
@@ -309,6 +358,7 @@ int main(void) {
         cmocka_unit_test(one_action_can_lead_to_another),
         cmocka_unit_test(a_long_call_delays_no_timer),
         cmocka_unit_test(any_allocation_may_fail),
+        cmocka_unit_test(a_driven_reactor_polls_and_reads_nothing),
     };
     return run_with_and_without_uring(tests, set_up, tear_down) ||
            (refuse_uring(ENOSYS) && cmocka_run_group_tests(tests, set_up, tear_down));

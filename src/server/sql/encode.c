@@ -17,6 +17,9 @@ char *tq_put_scalar(char *out, const tq_value *value) {
     }
     if (!tq_type_is_real(value->type))
         return tq_put_signed(out, value->integer);
+    /* A whole number that even a float4 holds exactly needs no search for its shortest digits. */
+    if (fabs(value->real) < 0x1p24 && value->real == (int32_t)value->real && value->real != 0)
+        return tq_put_signed(out, (int32_t)value->real);
     out = tq_put_float(out, tq_float_format_of(tq_sql_types[value->type].dtype), bits_of(value));
     return out[-1] == '0' && out[-2] == '.' ? out - 2 : out;
 }
