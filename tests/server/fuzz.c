@@ -22,6 +22,8 @@ const tq_slice fuzz_seeds[] = {
          "#\0\0\0\1\0\0\0\0\0\0\0\25\0\0\0\1\0\0\0\1\0\0\0\2ab\n2.5"),
     SEED("PSELECT enqueue_npy('q', $1)\n#\x93NUMPY\1\0\x34\0"
          "{'descr':'>i2','fortran_order':False,'shape':(1,),} ab"),
+    SEED("PSELECT $1::bool[], ARRAY[[], "
+         "[]]\n#\0\0\0\2\0\0\0\0\0\0\0\20\0\1\0\0\0\0\0\1\0\0\0\0\0\0\0\1"),
     SEED("PWITH RECURSIVE typeinfo_tree\n{1021}"),
     SEED("MP\32s\0SELECT * FROM "
          "queues;\0\0\0B\12p\0s\0\0\0\0\0\0\0D\3Pp\0E\6p\0\0\0\0\1C\3Ss\0S\0X\0"),

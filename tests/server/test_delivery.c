@@ -157,6 +157,27 @@ TEST(a_holder_that_waits_is_not_stuck_behind_those_that_wait_for_it) {
     assert_non_null(strstr(reply(other), "Z:I"));
 }
 
+TEST(dropping_a_queue_ends_every_wait_on_it) {
+    int first = park(DEQUEUE), second = park(DEQUEUE);
+    assert_gives(log_in(), "SELECT drop_queue('q')", "t");
+    assert_reply(first, "T E:55000 Z:I");
+    assert_reply(second, "T E:55000 Z:I");
+}
+
+TEST(a_connection_may_use_more_queues_than_it_keeps_open) {
+    put_zeros(1);
+    int client = log_in();
+    ask(client, "BEGIN; " DEQUEUE);
+    for (int i = 0; i < 260; i++) {
+        char sql[64];
+        snprintf(sql, sizeof sql, "SELECT enqueue('other%d', 1)", i % 259);
+        assert_non_null(strstr(ask(client, sql), "D:t"));
+    }
+    ask(client, "COMMIT");
+    assert_int_equal(served_stats("q").settled, 1);
+    assert_int_equal(served_stats("other0").waiting, 2);
+}
+
 TEST(a_reply_that_is_not_read_is_not_settled) {
     restart_server((tq_server_options){.stall_seconds = 3600});
     put_zeros(500000);
@@ -221,6 +242,8 @@ int main(void) {
         WITH_QUEUE(an_item_that_is_always_rolled_back_is_set_aside),
         WITH_QUEUE(the_end_waits_for_those_that_hold_items),
         WITH_QUEUE(a_holder_that_waits_is_not_stuck_behind_those_that_wait_for_it),
+        WITH_QUEUE(dropping_a_queue_ends_every_wait_on_it),
+        WITH_QUEUE(a_connection_may_use_more_queues_than_it_keeps_open),
         WITH_QUEUE(a_reply_that_is_not_read_is_not_settled),
         WITH_QUEUE(a_client_that_stops_reading_is_dropped),
         WITH_QUEUE(stopping_tells_clients_and_gives_back),

@@ -102,6 +102,16 @@ TEST(arrays_travel_in_binary) {
     assert_non_null(strstr(sync_up(client), "<01><00><00><00><04>abcd<00><00><00><04>efgh C"));
 }
 
+TEST(an_array_of_many_empty_rows_is_empty) {
+    int client = log_in();
+    send_parse(client, "", "SELECT $1::int4[]");
+    send_message(client, 'B',
+                 BYTES("\0\0\0\1\0\1\0\1\0\0\0\34\0\0\0\2\0\0\0\0\0\0\0\27"
+                       "\0\x7f\0\0\0\0\0\1\0\0\0\0\0\0\0\1\0\0"));
+    send_message(client, 'E', BYTES("\0\0\0\0\0"));
+    assert_string_equal(sync_up(client), "1 2 D:{} C:SELECT 1 Z:I");
+}
+
 TEST(an_error_skips_to_the_sync) {
     int client = log_in();
     send_parse(client, "put", "SELECT enqueue('q', $1)");
@@ -236,6 +246,7 @@ int main(void) {
         WITH_SERVER(a_message_may_come_a_byte_at_a_time),
         WITH_QUEUE(parameters_get_their_types_from_their_places),
         WITH_QUEUE(arrays_travel_in_binary),
+        WITH_SERVER(an_array_of_many_empty_rows_is_empty),
         WITH_QUEUE(an_error_skips_to_the_sync),
         WITH_QUEUE(a_portal_runs_once_and_can_be_read_in_parts),
         WITH_SERVER(prepared_statements_are_limited),

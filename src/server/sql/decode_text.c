@@ -210,8 +210,11 @@ static tq_status decode_array(tq_slice text, tq_sql_type type, tq_value *value) 
 
 /* Above 15 if it is no hex digit. */
 static unsigned hex_digit(char letter) {
-    unsigned digit = (uint8_t)letter - (unsigned)'0', high = ((uint8_t)letter | 0x20U) - 'a';
-    return digit < 10 ? digit : high < 6 ? high + 10 : 16;
+    /* One more than each value. A table, since a test for digit or letter cannot be predicted. */
+    static const uint8_t values[256] = {
+        ['0'] = 1, 2,  3,  4,  5,  6,          7,  8,  9,  10, ['A'] = 11,
+        12,        13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16};
+    return values[(uint8_t)letter] - 1U;
 }
 
 /* These two return the end of what they wrote, or NULL if the text is bad. */

@@ -26,7 +26,8 @@ char *tq_put_scalar(char *out, const tq_value *value) {
 
 static char *put_list(char *out, const tq_value *array, int axis, size_t *next) {
     const tq_tensor *tensor = array->tensor;
-    int64_t length = tensor->rank > 0 ? tensor->shape[axis] : 1;
+    /* Every empty array is "{}", however many empty rows it claims. */
+    int64_t length = tensor->count == 0 ? 0 : tensor->rank > 0 ? tensor->shape[axis] : 1;
     *out++ = '{';
     for (int64_t i = 0; i < length; i++) {
         if (axis + 1 < tensor->rank) {
