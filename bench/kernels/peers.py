@@ -1,6 +1,6 @@
 """Prints the tensors a second of a peer, in the best of the ways that it can be written.
 
-usage: peers.py numpy|torch|numexpr|blocked chain|fill|image [BYTES]
+usage: peers.py numpy|torch|numexpr|blocked chain|fill|image|copy [BYTES]
 """
 
 import importlib
@@ -71,6 +71,10 @@ def torch_image_in_place(torch, x, out):
     return out.div_(255).sub_(torch.from_numpy(AVERAGE)).div_(torch.from_numpy(SPREAD))
 
 
+def torch_copy(_, x, out):
+    return out.copy_(x)
+
+
 def torch_fill(_, _x, out):
     return out.fill_(1.5)
 
@@ -100,6 +104,7 @@ WAYS = {
         "chain": [torch_chain, torch_chain_in_place],
         "image": [torch_image, torch_image_in_place],
         "fill": [torch_fill],
+        "copy": [torch_copy],
     },
     "numexpr": {"chain": [numexpr_chain], "image": [numexpr_image]},
 }
@@ -154,7 +159,7 @@ def main(peer, case, size=0):
     except ImportError:
         sys.exit(77)
     x, out = operands(case, int(size))
-    expected = WAYS["numpy"][case][0](np, x, out.copy())
+    expected = x if case == "copy" else WAYS["numpy"][case][0](np, x, out.copy())
     if peer == "torch":
         x, out = library.from_numpy(x), library.from_numpy(out)
 

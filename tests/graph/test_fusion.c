@@ -229,9 +229,31 @@ TEST(a_fused_program_gives_the_bits_and_errors_of_its_ops) {
     assert_true(seen.in_place > 20 && seen.with_constants > 20);
 }
 
+/* From this size on, results bypass the cache. */
+TEST(so_does_a_huge_one) {
+    tq_pipeline *pipeline;
+    tq_program *program;
+    assert_ok(tq_pipeline_new(&pipeline));
+    assert_ok(tq_pipeline_program(pipeline, "p", &program));
+    tq_tensor *x = EVAL("rand", TQ_LIST(TQ_INT((2 << 20) + 77)), TQ_DTYPE(TQ_FLOAT64));
+    tq_tensor *doubled = EVAL("multiply", TQ_TENSOR(x), TQ_INT(2));
+    tq_tensor *expected = EVAL("add", TQ_TENSOR(doubled), TQ_TENSOR(x)), *got;
+    assert_ok(tq_program_data(program, "x", NULL));
+    assert_ok(tq_program_op(program, TQ_NAMES("y"), "multiply", TQ_ARGS(TQ_NAME("x"), TQ_INT(2))));
+    assert_ok(tq_program_op(program, TQ_NAMES("y"), "add", TQ_ARGS(TQ_NAME("y"), TQ_NAME("x"))));
+    tq_run_options options = {.ports = {TQ_NAMES("x"), TQ_NAMES("y")}};
+    assert_ok(tq_pipeline_step(pipeline, &options, &x, &got, TQ_FOREVER));
+    assert_same_bits(got, expected, 0);
+    tq_pipeline_free(pipeline);
+    tq_tensor *all[] = {x, doubled, expected, got};
+    for (size_t i = 0; i < TQ_COUNT_OF(all); i++)
+        tq_tensor_release(all[i]);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_fused_program_gives_the_bits_and_errors_of_its_ops),
+        cmocka_unit_test(so_does_a_huge_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -177,8 +177,12 @@ static tq_status compute_constants(firing *now, tq_frame *frame, const tq_node *
 __attribute__((noinline)) static tq_status call_bundle(firing *now, tq_frame *frame,
                                                        const tq_node **at) {
     const tq_node *head = *at;
-    if (head->bundle->fusion)
-        return call_chain(now, frame, at, head->bundle);
+    if (head->bundle->fusion) {
+        const tq_tensor *first = tq_value_of(now->flow, frame, head->first_input);
+        return tq_fusing_is_slower(&head->bundle->routines, first)
+                   ? call_op(now, frame, head)
+                   : call_chain(now, frame, at, head->bundle);
+    }
     tq_status status = tq_recall_constants(now->flow, frame, head->bundle);
     if (TQ_UNLIKELY(status == TQ_DECLINED)) {
         pthread_mutex_lock(&now->flow->memo_lock);

@@ -30,11 +30,21 @@ void tq_routines_free(tq_routines *routines) {
     }
 }
 
+/* Whether it has few members, each a single loop, and its first input is as large as any. */
+static bool is_short(const tq_fusion *fusion, const tq_routine *routine) {
+    const tq_pass *pass = &routine->passes[0].pass;
+    return routine->pass_count == 1 && fusion->member_count <= 3 && pass->is_flat &&
+           pass->step_count == fusion->member_count - tq_fusion_reduces(fusion) &&
+           routine->forms[0].varying == pass->varying;
+}
+
 __attribute__((noinline)) static const tq_routine *
 add_routine(const tq_fusion *fusion, tq_routines *routines, const tq_form *forms) {
     tq_routine *routine = tq_routine_new(fusion, forms);
     while (routine && !atomic_compare_exchange_weak(&routines->first, &routine->next, routine))
         continue;
+    if (routine)
+        atomic_store_explicit(&routines->is_short, is_short(fusion, routine), memory_order_relaxed);
     return routine;
 }
 

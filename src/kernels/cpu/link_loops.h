@@ -6,6 +6,13 @@ enum { HELD = VECTOR_BYTES == 64 ? 16 : 8 };
 #define EACH_HELD _Pragma("GCC unroll 16") for (int k = 0; k < HELD; k++)
 #define PICK(mask, yes, no) (Vector)(((Mask)(yes) & (mask)) | ((Mask)(no) & ~(mask)))
 
+/* Such a store does not first read its line from memory. */
+#if VECTOR_BYTES > 16
+#define STORE_UNCACHED(place, vector) __asm__("vmovntps %1, %0" : "=m"(place) : "v"(vector))
+#else
+#define STORE_UNCACHED(place, vector) ((place) = (vector))
+#endif
+
 #define LINK_CASE(code, other, expression)                         \
     case code:                                                     \
         EACH_HELD {                                                \
@@ -20,7 +27,7 @@ enum { HELD = VECTOR_BYTES == 64 ? 16 : 8 };
 
 #define DEFINE_LINKS(type, Bits)                                                                 \
     TARGET static size_t link_##type(void *output, const void *input, const tq_link *links,      \
-                                     const tq_link *end, size_t count) {                         \
+                                     const tq_link *end, size_t count, bool bypasses_cache) {    \
         typedef tq_##type Real;                                                                  \
         typedef Real Vector __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));   \
         typedef Bits Mask __attribute__((vector_size(VECTOR_BYTES)));                            \
@@ -44,7 +51,10 @@ enum { HELD = VECTOR_BYTES == 64 ? 16 : 8 };
                 nans[lane];                                                                      \
             if (any)                                                                             \
                 break;                                                                           \
-            EACH_HELD((Vector *)output)[done + k] = held[k];                                     \
+            if (bypasses_cache && (uintptr_t)output % VECTOR_BYTES == 0)                         \
+                EACH_HELD STORE_UNCACHED(((Vector *)output)[done + k], held[k]);                 \
+            else                                                                                 \
+                EACH_HELD((Vector *)output)[done + k] = held[k];                                 \
         }                                                                                        \
         return done * LANES;                                                                     \
     }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -37,7 +38,14 @@ typedef struct tq_link {
 
 /*
  * Applies the links before `end` to `input`, in whole blocks, and returns how many elements that
- * made. It stops at a block with a NaN, since which NaN an op gives is up to its own loop.
+ * made. It stops at a block with a NaN, since which NaN an op gives is up to its own loop. If it
+ * bypasses the cache, call tq_end_bypass before another thread may read the output.
  */
 typedef size_t (*tq_link_loop)(void *output, const void *input, const tq_link *links,
-                               const tq_link *end, size_t count);
+                               const tq_link *end, size_t count, bool bypasses_cache);
+
+static inline void tq_end_bypass(void) {
+#if defined(__x86_64__)
+    __builtin_ia32_sfence();
+#endif
+}

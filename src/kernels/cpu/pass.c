@@ -14,6 +14,7 @@ enum {
     COPIED_ROW_BYTES = 64, /* from here on, a call per row costs less than moving each element */
     ROUND_ROWS = 64,       /* a multiple of this many rows leaves no loop a tail */
     FEWEST_LINKED = 128,   /* elements; fewer may not fill a link loop's block */
+    UNCACHED_BYTES = 16 << 20, /* a result this large has left the cache before it is read */
 };
 
 typedef struct scratch {
@@ -155,6 +156,7 @@ typedef struct tile {
     size_t count;
     tq_varying axes;
     scratch *room;
+    bool bypasses_cache; /* for the last term */
 } tile;
 
 static void *place_term(tile part, tq_term t) {
@@ -185,9 +187,9 @@ static void compute_links(tile part, const tq_term *steps, size_t count) {
         links[i] = (tq_link){2u * term->link + !(terms[term->other].varying & part.axes),
                              part.at[term->other]};
     }
-    size_t done = part.pass->loops->links[head->dtype](place_term(part, steps[count - 1]),
-                                                       part.at[head->carried], links, links + count,
-                                                       part.count);
+    size_t done = part.pass->loops->links[head->dtype](
+        place_term(part, steps[count - 1]), part.at[head->carried], links, links + count,
+        part.count, part.bypasses_cache && steps[count - 1] == part.pass->count - 1);
     for (size_t i = 0; done < part.count && i < count; i++)
         compute_step(part, steps[i], done, size_of(head));
 }
@@ -233,6 +235,7 @@ static void sweep_range(const tq_sweep *sweep, const layout *plan, size_t first,
     tq_term last = pass->count - 1, moving[TQ_PASS_TERMS], moving_count = 0;
     progress now;
     now.first = first;
+    bool bypasses_cache = !output && sweep->count * size_of(&pass->terms[last]) >= UNCACHED_BYTES;
     for (tq_term t = 0; t <= last; t++) {
         const tq_pass_term *term = &pass->terms[t];
         now.at[t] = sweep->memory[t];
@@ -251,9 +254,11 @@ static void sweep_range(const tq_sweep *sweep, const layout *plan, size_t first,
                              : read_partial_leaf(sweep, plan, *t, &now);
         if (output)
             now.at[last] = output + (now.position - first) * size_of(&pass->terms[last]);
-        compute_tile(
-            (tile){pass, now.at, now.count, plan->gathers ? UINT8_MAX : plan->axes[0], &now.room});
+        compute_tile((tile){pass, now.at, now.count, plan->gathers ? UINT8_MAX : plan->axes[0],
+                            &now.room, bypasses_cache});
     }
+    if (bypasses_cache)
+        tq_end_bypass();
 }
 
 static void sweep_share(void *context, size_t first, size_t end) {
@@ -266,7 +271,7 @@ static void sweep_share(void *context, size_t first, size_t end) {
 
 __attribute__((noinline)) static void sweep_one_tile(tq_sweep *sweep) {
     scratch room;
-    compute_tile((tile){sweep->pass, sweep->memory, sweep->count, UINT8_MAX, &room});
+    compute_tile((tile){sweep->pass, sweep->memory, sweep->count, UINT8_MAX, &room, false});
 }
 
 void tq_sweep_run(tq_sweep *sweep) {
