@@ -126,11 +126,11 @@ static void announce(const tq_server *server, const tq_server_options *options) 
 }
 
 /* Until a signal, or a failure of the run. After a natural end, clients still read the outputs. */
-static tq_status await_stop(tq_run *run) {
+static void await_stop(tq_run *run) {
     tq_status status = run ? tq_run_wait(run, TQ_FOREVER) : TQ_OK;
+    _Atomic uint32_t nothing = 0;
     while (status == TQ_OK && tq_interrupt_count() == 0)
-        status = tq_sleep_on(&(_Atomic uint32_t){0}, 0, TQ_NEVER, TQ_THIS_PROCESS);
-    return status;
+        status = tq_sleep_on(&nothing, 0, TQ_NEVER, TQ_THIS_PROCESS);
 }
 
 static tq_status end_run(tq_run *run) {

@@ -17,10 +17,10 @@ static char scratch[64];
 static bool is_client[4096];
 static int bystander = -1;
 
-/* In /tmp, since a socket's path must be short. */
+/* A socket's path must be short, and queues are slow to make on a disk. */
 int make_scratch(void **state) {
     (void)state;
-    strcpy(scratch, "/tmp/tenq-server-XXXXXX");
+    strcpy(scratch, "/dev/shm/tenq-server-XXXXXX");
     return !mkdtemp(scratch) || setenv("TENQ_DIR", scratch, true);
 }
 

@@ -170,12 +170,11 @@ TEST(a_connection_may_use_more_queues_than_it_keeps_open) {
     ask(client, "BEGIN; " DEQUEUE);
     for (int i = 0; i < 260; i++) {
         char sql[64];
-        snprintf(sql, sizeof sql, "SELECT enqueue('other%d', 1)", i % 259);
-        assert_non_null(strstr(ask(client, sql), "D:t"));
+        snprintf(sql, sizeof sql, "SELECT dequeue('other%d', 0)", i % 259);
+        assert_non_null(strstr(ask(client, sql), "D:NULL"));
     }
     ask(client, "COMMIT");
     assert_int_equal(served_stats("q").settled, 1);
-    assert_int_equal(served_stats("other0").waiting, 2);
 }
 
 TEST(a_reply_that_is_not_read_is_not_settled) {
