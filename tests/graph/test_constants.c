@@ -97,6 +97,7 @@ TEST(an_error_in_a_chain_names_its_own_op_and_line) {
         {"y = x * 0.5\n z = (y + 1) & 1\n", ":5:14: bitwise_and: does not take float64"},
     };
     for (size_t i = 0; i < 3; i++) {
+        rig.output = rig_queue("output", (tq_queue_options){0});
         char text[256] = "program p {\n x = hide(ones([2], int64))\n enqueue(output, 0)\n ";
         strcat(strcat(strcat(text, cases[i][0]), " enqueue(output, z)"), "}");
         assert_int_not_equal(rig_run(text), TQ_OK);
