@@ -73,7 +73,8 @@ static bool make_link(const tq_pass *pass, tq_pass_term *term, const tq_pass_ter
             continue;
         term->link = links[i].kind;
         term->carried = first;
-        term->other = is_unary ? first : second;
+        /* A unary link ignores its other operand, which must still lie somewhere. */
+        term->other = !is_unary ? second : carried ? carried->other : first;
         return true;
     }
     return false;
