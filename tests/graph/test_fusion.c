@@ -37,6 +37,8 @@ static tq_status copy(tq_call *call, void *context) {
 
 /* Any dtype, but mostly those that most ops take. */
 static tq_dtype pick_dtype(script *s) {
+    if (s->is_plain)
+        return pick(s, 2) ? TQ_UINT8 : TQ_FLOAT32;
     static const tq_dtype common[] = {TQ_FLOAT32, TQ_FLOAT32, TQ_FLOAT64, TQ_INT32, TQ_UINT8};
     return pick(s, 3) ? PICK(s, common) : (tq_dtype)pick(s, TQ_DTYPE_COUNT);
 }
@@ -55,12 +57,13 @@ static void add_feeds(script *s) {
     if (rank > 0 && pick(s, 40) == 0)
         whole[0] = 0;
     for (size_t i = 0; i < FEEDS; i++) {
+        bool is_plain = s->is_plain && pick(s, 4) > 0;
         int missing = i > 0 && pick(s, 3) == 0 ? (int)pick(s, (size_t)rank + 1) : 0;
         for (int axis = missing; axis < rank; axis++)
             shape[axis - missing] = i > 0 && pick(s, 4) == 0 ? 1 : whole[axis];
-        s->fed[i] = random_elements(&s->seed, s->is_plain ? plain_dtype : pick_dtype(s),
+        s->fed[i] = random_elements(&s->seed, is_plain ? plain_dtype : pick_dtype(s),
                                     rank - missing, shape);
-        for (size_t k = 0; s->is_plain && k < s->fed[i]->count; k++)
+        for (size_t k = 0; is_plain && k < s->fed[i]->count; k++)
             if (pick(s, 4096) > 0)
                 set_element(s->fed[i], k,
                             (exact){((double)pick(s, 129) - 64) / (k % 2 ? 8 : -8), 0});
@@ -131,7 +134,7 @@ static void add_elementwise(script *s) {
 
 static void add_statement(script *s) {
     static const char *const reductions[] = {"sum", "mean", "max", "min", "any", "all"};
-    switch (pick(s, s->is_plain ? 64 : 16)) {
+    switch (pick(s, s->is_plain ? 32 : 16)) {
     case 0:
     case 1:
         add_op(s, "cast", TQ_ARGS(pick_variable(s), TQ_DTYPE(pick_dtype(s))));

@@ -13,6 +13,19 @@ enum { HELD = VECTOR_BYTES == 64 ? 16 : 8 };
 #define STORE_UNCACHED(place, vector) ((place) = (vector))
 #endif
 
+typedef uint8_t ByteVector __attribute__((vector_size(VECTOR_BYTES / 4), aligned(1), may_alias));
+typedef float FloatVector __attribute__((vector_size(VECTOR_BYTES)));
+
+TARGET static inline FloatVector widen_bytes(const ByteVector *bytes) {
+    int32_t __attribute__((vector_size(VECTOR_BYTES))) whole;
+#if VECTOR_BYTES > 16 /* the compiler would go lane by lane */
+    __asm__("vpmovzxbd %1, %0" : "=v"(whole) : "m"(*bytes));
+#else
+    whole = __builtin_convertvector(*bytes, __typeof__(whole));
+#endif
+    return __builtin_convertvector(whole, FloatVector);
+}
+
 #define LINK_CASE(code, other, expression)                         \
     case code:                                                     \
         EACH_HELD {                                                \
@@ -26,8 +39,8 @@ enum { HELD = VECTOR_BYTES == 64 ? 16 : 8 };
     LINK_CASE(2 * TQ_LINK_##name + 1, *(const Real *)link->operand - (Vector){0}, expression)
 
 #define DEFINE_LINKS(type, Bits)                                                                 \
-    TARGET static size_t link_##type(void *output, const void *input, const tq_link *links,      \
-                                     const tq_link *end, size_t count, bool bypasses_cache) {    \
+    TARGET static size_t link_##type(void *output, const tq_link *links, const tq_link *end,     \
+                                     size_t count, bool bypasses_cache) {                        \
         typedef tq_##type Real;                                                                  \
         typedef Real Vector __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));   \
         typedef Bits Mask __attribute__((vector_size(VECTOR_BYTES)));                            \
@@ -35,8 +48,12 @@ enum { HELD = VECTOR_BYTES == 64 ? 16 : 8 };
         size_t done = 0;                                                                         \
         for (; done + HELD <= count / LANES; done += HELD) {                                     \
             Vector held[HELD], sums[4] = {{0}};                                                  \
-            EACH_HELD held[k] = ((const Vector *)input)[done + k];                               \
-            for (const tq_link *link = links; link < end; link++) {                              \
+            if (sizeof(Real) == sizeof(float) && links->code)                                    \
+                EACH_HELD held[k] =                                                              \
+                    (Vector)widen_bytes((const ByteVector *)links->operand + done + k);          \
+            else                                                                                 \
+                EACH_HELD held[k] = ((const Vector *)links->operand)[done + k];                  \
+            for (const tq_link *link = links + 1; link < end; link++) {                          \
                 switch (link->code) {                                                            \
                     TQ_LINKS(LINK_CASES)                                                         \
                 default:                                                                         \

@@ -29,20 +29,21 @@
     X(square, square, 0, a *a)
 
 #define TQ_NUMBER_LINK(link, ...) TQ_LINK_##link,
-typedef enum tq_link_kind { TQ_NO_LINK, TQ_LINKS(TQ_NUMBER_LINK) } tq_link_kind;
+typedef enum tq_link_kind { TQ_LINK_load, TQ_LINKS(TQ_NUMBER_LINK) } tq_link_kind;
 
 typedef struct tq_link {
-    unsigned code; /* twice its kind, + 1 if the operand is a single element */
+    unsigned
+        code; /* twice its kind, + 1 if the operand is a single element, or for a load, uint8 */
     const void *operand;
 } tq_link;
 
 /*
- * Applies the links before `end` to `input`, in whole blocks, and returns how many elements that
- * made. It stops at a block with a NaN, since which NaN an op gives is up to its own loop. If it
- * bypasses the cache, call tq_end_bypass before another thread may read the output.
+ * Applies the links before `end`, of which the first is the load, in whole blocks, and returns how
+ * many elements that made. It stops at a block with a NaN, since which NaN an op gives is up to its
+ * own loop. If it bypasses the cache, call tq_end_bypass before another thread may read the output.
  */
-typedef size_t (*tq_link_loop)(void *output, const void *input, const tq_link *links,
-                               const tq_link *end, size_t count, bool bypasses_cache);
+typedef size_t (*tq_link_loop)(void *output, const tq_link *links, const tq_link *end, size_t count,
+                               bool bypasses_cache);
 
 static inline void tq_end_bypass(void) {
 #if defined(__x86_64__)

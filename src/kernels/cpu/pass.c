@@ -164,34 +164,39 @@ static void *place_term(tile part, tq_term t) {
     return term->is_stored ? part.at[t] : (part.at[t] = buffer_of(part.pass, term, part.room));
 }
 
-/* Leaves out the first `skipped` elements, of `size` bytes in the result and the operands alike. */
-__attribute__((always_inline)) static inline void compute_step(tile part, tq_term t, size_t skipped,
-                                                               size_t size) {
-    const tq_pass_term *term = &part.pass->terms[t];
+/* Leaves out the first `skipped` elements. */
+__attribute__((always_inline)) static inline void compute_step(tile part, tq_term t,
+                                                               size_t skipped) {
+    const tq_pass_term *terms = part.pass->terms, *term = &terms[t];
     unsigned repeats =
         part.axes == UINT8_MAX ? term->repeats : tq_repeats_of(part.pass, term, part.axes);
     const void *inputs[TQ_MAX_ARITY];
-    for (int i = 0; i < TQ_MAX_ARITY; i++)
-        inputs[i] = (char *)part.at[term->operands[i]] +
-                    (i >= term->arity || repeats >> i & 1 ? 0 : skipped * size);
-    term->loop((char *)place_term(part, t) + skipped * size, inputs,
+    for (int i = 0; i < TQ_MAX_ARITY; i++) {
+        tq_term operand = term->operands[i];
+        inputs[i] = (char *)part.at[operand] +
+                    (terms[operand].varying & part.axes ? skipped * size_of(&terms[operand]) : 0);
+    }
+    term->loop((char *)place_term(part, t) + skipped * size_of(term), inputs,
                term->varying & part.axes ? part.count - skipped : 1, repeats);
 }
 
 /* The steps themselves do what the link loop leaves. */
 static void compute_links(tile part, const tq_term *steps, size_t count) {
     const tq_pass_term *terms = part.pass->terms, *head = &terms[*steps];
-    tq_link links[TQ_MOST_LINKS];
-    for (size_t i = 0; i < count; i++) {
+    bool head_loads = head->link == TQ_LINK_load;
+    tq_link links[1 + TQ_MOST_LINKS], *end = links;
+    *end++ = (tq_link){head_loads, part.at[head->carried]};
+    for (size_t i = head_loads; i < count; i++) {
         const tq_pass_term *term = &terms[steps[i]];
-        links[i] = (tq_link){2u * term->link + !(terms[term->other].varying & part.axes),
-                             part.at[term->other]};
+        *end++ = (tq_link){2u * term->link + !(terms[term->other].varying & part.axes),
+                           part.at[term->other]};
     }
-    size_t done = part.pass->loops->links[head->dtype](
-        place_term(part, steps[count - 1]), part.at[head->carried], links, links + count,
-        part.count, part.bypasses_cache && steps[count - 1] == part.pass->count - 1);
+    tq_term last = steps[count - 1];
+    size_t done =
+        part.pass->loops->links[head->dtype](place_term(part, last), links, end, part.count,
+                                             part.bypasses_cache && last == part.pass->count - 1);
     for (size_t i = 0; done < part.count && i < count; i++)
-        compute_step(part, steps[i], done, size_of(head));
+        compute_step(part, steps[i], done);
 }
 
 __attribute__((always_inline)) static inline void compute_tile(tile part) {
@@ -202,7 +207,7 @@ __attribute__((always_inline)) static inline void compute_tile(tile part) {
         if (links > 1)
             compute_links(part, step, links);
         else
-            compute_step(part, *step, 0, 0);
+            compute_step(part, *step, 0);
         step += TQ_MAX(links, 1);
     }
 }
@@ -211,6 +216,7 @@ __attribute__((always_inline)) static inline void compute_tile(tile part) {
 typedef struct progress {
     size_t first, position;
     size_t skew, count; /* how far into a short row the tile at hand starts, and its elements */
+    bool goes_on;       /* it follows a whole tile of the same long row */
     void *at[TQ_PASS_TERMS];
     scratch room;
 } progress;
@@ -218,6 +224,9 @@ typedef struct progress {
 static void *read_partial_leaf(const tq_sweep *sweep, const layout *plan, tq_term leaf,
                                progress *now) {
     const tq_pass_term *term = &sweep->pass->terms[leaf];
+    if (now->goes_on)
+        return (char *)now->at[leaf] +
+               (term->varying & plan->axes[0] ? plan->tile * size_of(term) : 0);
     if (!plan->gathers)
         return (char *)sweep->memory[leaf] +
                locate(plan, term->varying, now->position) * size_of(term);
@@ -245,6 +254,7 @@ static void sweep_range(const tq_sweep *sweep, const layout *plan, size_t first,
     for (now.position = first; now.position < end; now.position += now.count) {
         size_t column = pass->is_flat ? now.position : now.position % plan->lengths[0];
         now.skew = plan->gathers ? column : 0;
+        now.goes_on = !plan->gathers && column > 0 && now.position > first;
         now.count = TQ_MIN(plan->tile - now.skew, end - now.position);
         if (!plan->gathers)
             now.count = TQ_MIN(now.count, plan->lengths[0] - column);

@@ -80,11 +80,20 @@ static bool make_link(const tq_pass *pass, tq_pass_term *term, const tq_pass_ter
     return false;
 }
 
+/* Whether `term` turns a whole leaf of bytes into floats, as work on an image starts by doing. */
+static bool make_load(const tq_pass *pass, tq_pass_term *term) {
+    const tq_pass_term *bytes = &pass->terms[term->operands[0]];
+    term->link = TQ_LINK_load;
+    term->carried = term->other = term->operands[0];
+    return term->dtype == TQ_FLOAT32 && term->loop == pass->loops->casts[TQ_UINT8][TQ_FLOAT32] &&
+           !bytes->loop && bytes->varying == pass->varying;
+}
+
 void tq_pass_link(tq_pass *pass) {
     for (tq_term first = 0, end; first < pass->step_count; first = end) {
         tq_pass_term *head = &pass->terms[pass->steps[first]], *last = head;
         end = first + 1;
-        if (!make_link(pass, head, NULL))
+        if (!make_load(pass, head) && !make_link(pass, head, NULL))
             continue;
         while (end < pass->step_count && end - first < TQ_MOST_LINKS && !last->is_stored &&
                last->last_use == pass->steps[end] &&
