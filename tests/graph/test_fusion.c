@@ -253,10 +253,30 @@ TEST(so_does_a_huge_one) {
         tq_tensor_release(all[i]);
 }
 
+static void check_two_nans(void) {
+    static const char *const ops[] = {"add", "subtract", "multiply", "divide", "maximum"};
+    for (tq_dtype dtype = TQ_FLOAT32; dtype <= TQ_FLOAT64; dtype++) {
+        tq_tensor *x = EVAL("full", TQ_LIST(TQ_INT(67)), TQ_REAL(NAN), TQ_DTYPE(dtype));
+        tq_tensor *y = EVAL("neg", TQ_TENSOR(x));
+        for (size_t i = 0; i < TQ_COUNT_OF(ops); i++) {
+            tq_tensor *result = EVAL(ops[i], TQ_TENSOR(x), TQ_TENSOR(y));
+            assert_same_bits(result, x, 0);
+            tq_tensor_release(result);
+        }
+        tq_tensor_release(x);
+        tq_tensor_release(y);
+    }
+}
+
+TEST(the_first_of_two_nans_is_kept_wherever_they_stand) {
+    under_each_instruction_set(check_two_nans);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_fused_program_gives_the_bits_and_errors_of_its_ops),
         cmocka_unit_test(so_does_a_huge_one),
+        cmocka_unit_test(the_first_of_two_nans_is_kept_wherever_they_stand),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

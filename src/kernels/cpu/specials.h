@@ -148,11 +148,28 @@ DEFINE_QUICK(64, unsigned __int128)
 #define POWER_ENTRIES(bits)                                             \
     [TQ_FORMULA_pow][TQ_INT##bits] = {quick_pow_u##bits, TQ_INT##bits}, \
     [TQ_FORMULA_pow][TQ_UINT##bits] = {quick_pow_u##bits, TQ_UINT##bits},
-#define SPECIAL_ENTRIES                             \
-    TQ_VECTOR_MATHS(VECTOR_ENTRIES)                 \
-    TQ_INTEGERS(SPECIAL_ENTRY, quick, floor_divide) \
-    TQ_INTEGERS(SPECIAL_ENTRY, quick, remainder)    \
-    POWER_ENTRIES(8) POWER_ENTRIES(16) POWER_ENTRIES(32) POWER_ENTRIES(64)
+/* ---- Two NaNs ---- */
+
+/*
+ * The processor keeps the first of two NaNs, and the compiler may swap operands in a loop's body
+ * and not in its tail. Fusing moves the tails, so here the first one meets only itself.
+ */
+#define DEFINE_STEADY(type, dtype, form, name)                                             \
+    TQ_ELEMENTAL tq_##type steady_##name##_##type(tq_##type a, tq_##type b, tq_##type c) { \
+        return name##_##type(a, isnan(a) ? a : b, c);                                      \
+    }                                                                                      \
+    DEFINE_LOOP(steady_##name##_##type, tq_##type, tq_##type, tq_##type, 2)
+TQ_FLOATS(DEFINE_STEADY, add)
+TQ_FLOATS(DEFINE_STEADY, multiply)
+#define STEADY_ENTRY(type, dtype, form, name) \
+    [TQ_FORMULA_##name][dtype] = {steady_##name##_##type##_loop, dtype},
+
+#define SPECIAL_ENTRIES                                                                     \
+    TQ_FLOATS(STEADY_ENTRY, add)                                                            \
+    TQ_FLOATS(STEADY_ENTRY, multiply) TQ_VECTOR_MATHS(VECTOR_ENTRIES)                       \
+        TQ_INTEGERS(SPECIAL_ENTRY, quick, floor_divide)                                     \
+            TQ_INTEGERS(SPECIAL_ENTRY, quick, remainder) POWER_ENTRIES(8) POWER_ENTRIES(16) \
+                POWER_ENTRIES(32) POWER_ENTRIES(64)
 
 /* ---- The largest and smallest of floats ---- */
 
