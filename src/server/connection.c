@@ -135,7 +135,9 @@ static void step(tq_party *party) {
 }
 
 void tq_connection_open(tq_server *server, int socket, tq_origin origin) {
-    if (server->stranger_count == TQ_MAX_STRANGERS)
+    /* A driver may open a whole pool before it speaks, so strangers have the free places too. */
+    size_t free_places = server->service.max_connections - server->service.logged_in;
+    if (server->stranger_count >= free_places + TQ_MAX_STRANGERS)
         dismiss(TAILQ_FIRST(&server->strangers),
                 tq_sql_fail(TQ_SQL_TOO_MANY_CONNECTIONS, NULL, "too many clients are logging in"));
     tq_connection *connection = malloc(sizeof *connection);

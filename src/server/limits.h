@@ -24,7 +24,7 @@
 /* A longer identifier is cut, as PostgreSQL does. */
 #define TQ_NAME_SIZE 64
 
-/* Connections that have not logged in. One more drops the oldest. */
+/* Connections that may be logging in beyond the free places. One more drops the oldest. */
 #define TQ_MAX_STRANGERS 256
 #define TQ_DEFAULT_MAX_CONNECTIONS 4096
 #define TQ_DEFAULT_LOGIN_SECONDS 10

@@ -188,7 +188,7 @@ TEST(connections_and_the_time_to_log_in_are_limited) {
 
     restart_server((tq_server_options){.max_connections = 1, .login_seconds = 3600});
     int oldest = dial();
-    for (int i = 1; i < TQ_MAX_STRANGERS; i++)
+    for (int i = 0; i < TQ_MAX_STRANGERS; i++)
         dial();
     int member = log_in(), extra = dial();
     assert_reply(oldest, "E:53300 EOF");
@@ -197,6 +197,19 @@ TEST(connections_and_the_time_to_log_in_are_limited) {
     send_message(member, 'X', "", 0);
     assert_reply(member, "EOF");
     log_in();
+}
+
+/* As an asynchronous driver opens a pool. */
+TEST(a_crowd_may_connect_before_any_of_it_speaks) {
+    restart_server((tq_server_options){.login_seconds = 3600});
+    int clients[TQ_MAX_STRANGERS + 20];
+    for (size_t i = 0; i < TQ_COUNT_OF(clients); i++)
+        clients[i] = dial();
+    log_in();
+    for (size_t i = 0; i < TQ_COUNT_OF(clients); i++) {
+        send_message(clients[i], 0, BYTES(STARTUP));
+        assert_reply(clients[i], "R:0 K Z:I");
+    }
 }
 
 TEST(the_socket_is_private_and_has_one_server) {
@@ -252,6 +265,7 @@ int main(void) {
         WITH_SERVER(prepared_statements_are_limited),
         WITH_SERVER(a_client_that_does_not_read_gets_no_more_done),
         WITH_SERVER(connections_and_the_time_to_log_in_are_limited),
+        WITH_SERVER(a_crowd_may_connect_before_any_of_it_speaks),
         WITH_SERVER(the_socket_is_private_and_has_one_server),
         WITH_SERVER(tcp_serves_nobody_without_the_password),
     };
