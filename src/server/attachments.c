@@ -3,8 +3,8 @@
  *
  * The sessions that wait on one side of one stream stand in a line, and only the first watches the
  * queue. When it leaves, it wakes the next. So an item wakes one session, however many wait, and
- * the one that has waited longest. A session that holds items of the queue watches by itself: at
- * the end of the stream the others wait for it to ask for more, so it cannot wait behind them.
+ * the one that has waited longest. At the end of the stream, readers wait for each handle that
+ * holds items to ask for more. A holder may be behind them in the line, so the first asks for it.
  */
 #include "server/session.h"
 
@@ -18,6 +18,7 @@ enum { MOST_ATTACHMENTS = 256 };
 typedef struct tq_lobby {
     LIST_ENTRY(tq_lobby) link;
     size_t users;
+    size_t holders; /* sessions that began to wait for an item while holding some */
     uint64_t stream;
     TAILQ_HEAD(, tq_session) lines[2];
     char name[];
@@ -128,7 +129,7 @@ static void wake_first(tq_lobby *lobby, tq_side side) {
 
 static bool is_watcher(const tq_session *session) {
     const tq_wait *wait = &session->wait;
-    return !wait->is_in_line || TAILQ_FIRST(&wait->attachment->lobby->lines[wait->side]) == session;
+    return TAILQ_FIRST(&wait->attachment->lobby->lines[wait->side]) == session;
 }
 
 static tq_time after(int64_t milliseconds) {
@@ -140,26 +141,61 @@ static void start_waiting(tq_session *session, const tq_queue_call *call, tq_att
     session->wait = (tq_wait){
         .attachment = on,
         .side = call->side,
-        .is_in_line = on->held == 0,
+        .is_holding = call->side == TQ_READABLE && session->holdings.count > session->settled,
         .timeout = call->timeout->present ? after(call->timeout->integer) : TQ_NEVER,
         .statement_timeout = limit ? after(limit) : TQ_NEVER,
     };
-    if (session->wait.is_in_line)
-        TAILQ_INSERT_TAIL(&on->lobby->lines[call->side], session, wait.link);
+    on->lobby->holders += session->wait.is_holding;
+    TAILQ_INSERT_TAIL(&on->lobby->lines[call->side], session, wait.link);
 }
 
 void tq_stop_waiting(tq_session *session) {
     tq_wait *wait = &session->wait;
     if (!wait->attachment)
         return;
+    tq_lobby *lobby = wait->attachment->lobby;
     bool was_watcher = is_watcher(session);
-    if (was_watcher)
+    TAILQ_REMOVE(&lobby->lines[wait->side], session, wait.link);
+    lobby->holders -= wait->is_holding;
+    if (was_watcher) {
         tq_queue_unwatch(wait->attachment->queue, wait->side);
-    if (wait->is_in_line)
-        TAILQ_REMOVE(&wait->attachment->lobby->lines[wait->side], session, wait.link);
-    if (wait->is_in_line && was_watcher)
-        wake_first(wait->attachment->lobby, wait->side);
+        wake_first(lobby, wait->side);
+    }
     wait->attachment = NULL;
+}
+
+static bool has_ended(const tq_attachment *attachment) {
+    tq_queue_stats stats;
+    return tq_queue_get_stats(attachment->queue, &stats) == TQ_OK &&
+           (stats.closed || stats.stream != attachment->lobby->stream);
+}
+
+/* On each handle that holds items of the queue, retired ones too, but not the one that watches. */
+static void ask_for_more(const tq_session *session) {
+    const tq_lobby *lobby = session->wait.attachment->lobby;
+    const tq_attachment *watching = TAILQ_FIRST(&lobby->lines[TQ_READABLE])->wait.attachment;
+    const tq_attachment *last = NULL;
+    for (size_t i = session->settled; i < session->holdings.count; i++) {
+        const tq_attachment *each = session->holdings.items[i].attachment;
+        if (each == watching || each == last || strcmp(each->lobby->name, lobby->name) != 0)
+            continue;
+        last = each;
+        tq_lease lease;
+        tq_gathering one = {.leases = &lease, .size = 1};
+        if (tq_queue_gather(each->queue, &one, false) == TQ_OK)
+            tq_queue_untake(each->queue, &lease, 1);
+    }
+}
+
+/* For this session and, if it watches, for those behind it. */
+static void ask_for_holders(const tq_session *session) {
+    const tq_wait *wait = &session->wait;
+    if (wait->side != TQ_READABLE || wait->attachment->lobby->holders == 0 ||
+        !has_ended(wait->attachment))
+        return;
+    for (const tq_session *each = session; each;
+         each = is_watcher(session) ? TAILQ_NEXT(each, wait.link) : NULL)
+        ask_for_more(each);
 }
 
 static tq_status check_deadlines(const tq_wait *wait) {
@@ -175,10 +211,13 @@ static tq_status check_deadlines(const tq_wait *wait) {
 static tq_status keep_waiting(tq_session *session, const tq_queue_call *call) {
     tq_attachment *attachment = session->wait.attachment;
     tq_status status = check_deadlines(&session->wait);
-    if (status != TQ_PENDING || !is_watcher(session))
+    if (status != TQ_PENDING)
         return status;
-    TQ_TRY(tq_queue_watch(attachment->queue, call->side, session->waker));
-    return call->attempt(session, attachment, call->context);
+    if (is_watcher(session))
+        TQ_TRY(tq_queue_watch(attachment->queue, call->side, session->waker));
+    /* After the watch, so that an end which this misses fires it. */
+    ask_for_holders(session);
+    return is_watcher(session) ? call->attempt(session, attachment, call->context) : TQ_PENDING;
 }
 
 static tq_status resume(tq_session *session, const tq_queue_call *call) {

@@ -71,7 +71,7 @@ typedef struct tq_holding {
 typedef struct tq_wait {
     tq_attachment *attachment; /* NULL if there is none */
     tq_side side;
-    bool is_in_line, is_cancelled;
+    bool is_holding, is_cancelled;
     tq_time timeout, statement_timeout; /* the deadlines */
     TAILQ_ENTRY(tq_session) link;
 } tq_wait;

@@ -157,6 +157,28 @@ TEST(a_holder_that_waits_is_not_stuck_behind_those_that_wait_for_it) {
     assert_non_null(strstr(reply(other), "Z:I"));
 }
 
+TEST(a_waiter_that_holds_items_keeps_its_place_in_line) {
+    int producer = log_in();
+    put_zeros(1);
+    int first = park(DEQUEUE "; " DEQUEUE), second = park(DEQUEUE);
+    ask(producer, "SELECT enqueue('q', 1); SELECT enqueue('q', 2)");
+    assert_non_null(strstr(reply(first), "D:{1}"));
+    assert_reply(second, ROW("{2}"));
+}
+
+TEST(a_holder_does_not_wait_for_itself) {
+    const char *scripts[] = {
+        DEQUEUE "; SELECT close_queue('q'); DISCARD ALL; " DEQUEUE,
+        "BEGIN; " DEQUEUE "; SELECT reopen_queue('q'); SELECT close_queue('q'); " DEQUEUE,
+    };
+    for (size_t i = 0; i < TQ_COUNT_OF(scripts); i++) {
+        int client = log_in();
+        ask(client, "SELECT reopen_queue('q')");
+        put_zeros(1);
+        assert_non_null(strstr(ask(client, scripts[i]), "E:P0002"));
+    }
+}
+
 TEST(dropping_a_queue_ends_every_wait_on_it) {
     int first = park(DEQUEUE), second = park(DEQUEUE);
     assert_gives(log_in(), "SELECT drop_queue('q')", "t");
@@ -241,6 +263,8 @@ int main(void) {
         WITH_QUEUE(an_item_that_is_always_rolled_back_is_set_aside),
         WITH_QUEUE(the_end_waits_for_those_that_hold_items),
         WITH_QUEUE(a_holder_that_waits_is_not_stuck_behind_those_that_wait_for_it),
+        WITH_QUEUE(a_waiter_that_holds_items_keeps_its_place_in_line),
+        WITH_QUEUE(a_holder_does_not_wait_for_itself),
         WITH_QUEUE(dropping_a_queue_ends_every_wait_on_it),
         WITH_QUEUE(a_connection_may_use_more_queues_than_it_keeps_open),
         WITH_QUEUE(a_reply_that_is_not_read_is_not_settled),
