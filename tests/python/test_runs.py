@@ -195,6 +195,16 @@ def test_a_run_goes_on_until_it_is_stopped(main):
     assert run.done() and run.stats()["steps"] == [3] and not outbox.closed
 
 
+def test_the_end_of_a_with_block_is_no_second_stop():
+    entered, stopped = threading.Event(), threading.Event()
+    tenq.call(lambda: (entered.set(), stopped.wait(), time.sleep(0.02)), outputs=0)
+    with exe.start() as run:
+        entered.wait()
+        run.stop()
+        stopped.set()
+    assert run.stats()["steps"] == [1]
+
+
 def test_a_second_stop_abandons_a_run():
     tenq.enqueue(queue := tenq.Queue(capacity=1, shared=False), tenq.ones([1]))
     tenq.enqueue(queue, tenq.ones([1]))

@@ -117,7 +117,8 @@ class Run:
         if error is not None:
             self._abandon()
         elif self._process == os.getpid():
-            self.stop()
+            if not self._stops:
+                self.stop()
             self.wait()
 
     def __del__(self) -> None:
