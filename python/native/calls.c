@@ -81,6 +81,9 @@ static tq_status report_exception(PyObject *reporter) {
     PyErr_NormalizeException(&type, &error, &traceback);
     if (traceback)
         PyException_SetTraceback(error, traceback);
+    /* Ctrl-C or an exit says nothing against the step's items. */
+    tq_status kind =
+        PyErr_GivenExceptionMatches(type, PyExc_Exception) ? TQ_FAILED : TQ_INTERRUPTED;
     PyObject *message = PyObject_CallOneArg(reporter, error);
     const char *text = message && message != Py_None ? PyUnicode_AsUTF8(message) : NULL;
     PyErr_Clear();
@@ -88,8 +91,7 @@ static tq_status report_exception(PyObject *reporter) {
     Py_XDECREF(type);
     Py_XDECREF(error);
     Py_XDECREF(traceback);
-    tq_status status =
-        message == Py_None ? TQ_END : tq_fail(TQ_FAILED, "%s", text ? text : "it raised");
+    tq_status status = message == Py_None ? TQ_END : tq_fail(kind, "%s", text ? text : "it raised");
     Py_XDECREF(message);
     return status;
 }

@@ -140,6 +140,20 @@ def test_a_failure_reaches_the_readers_of_a_private_queue(x):
         run.wait()
 
 
+@pytest.mark.parametrize("outputs", [0, 1])
+def test_ctrl_c_in_a_function_harms_no_item_and_no_queue(new_queue, outputs):
+    inbox, outbox, signals = new_queue(max_deliveries=1), new_queue(), [signal.SIGINT]
+    item = tenq.dequeue(inbox)
+    tenq.call(lambda _: [signals and signal.raise_signal(signals.pop())], item, outputs=outputs)
+    tenq.enqueue(outbox, item)
+    inbox.put(7)
+    with pytest.raises(KeyboardInterrupt):
+        exe.run()
+    assert inbox.qsize() == 1 and not outbox.closed
+    exe.run()
+    assert outbox.get() == 7
+
+
 def test_a_failure_that_nobody_waits_for_is_printed(x, monkeypatch):
     monkeypatch.setattr(sys, "unraisablehook", (printed := []).append)
     tenq.call(refuse_from_five, x)

@@ -12,7 +12,7 @@ import numpy as np
 from .. import _native
 from .._queue import Queue
 from ..device import PlaceLike, check_place
-from ..errors import Closed, Failed
+from ..errors import Closed, Error, Failed
 from . import runs
 from .ports import check_feed, fed_value, fetch_names, warn_unknown
 from .program import Compiled, Program, default_main_program
@@ -104,7 +104,7 @@ class Executor:
                     values = _native.step(*step)
             else:
                 values = _native.step(*step)
-        except Failed as error:
+        except Error as error:
             cause = compiled.failures.cause_of(error)
         else:
             if values is None:

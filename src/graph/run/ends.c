@@ -16,7 +16,10 @@ static tq_status leave_output(const tq_flow *flow, const tq_outlet *outlet, tq_s
     /* A reader outside the run must not take a stream that was cut short for a whole one. */
     bool is_cut_short = result != TQ_OK && !channel->is_inner &&
                         (ends || (result != TQ_INTERRUPTED && result != TQ_TIMEOUT));
-    if (flow->retirer.has_failed || is_cut_short)
+    /* A single step that was interrupted in a user op can be run again. */
+    bool has_failed =
+        flow->retirer.has_failed && !(flow->plan->single_step && result == TQ_INTERRUPTED);
+    if (has_failed || is_cut_short)
         return channel->is_private ? tq_queue_fail(outlet->queue, flow->run->message) : TQ_OK;
     bool natural = !flow->run->is_stopping && !flow->is_abandoned;
     return ends && (natural || channel->is_private) ? tq_queue_finish(outlet->queue) : TQ_OK;

@@ -327,6 +327,8 @@ INLINE tq_status fire_node(firing *now, tq_frame *frame, const tq_node *node, bo
 static tq_cause cause_of(const firing *now, const tq_node *node, tq_status status) {
     if (status == TQ_END)
         return TQ_INPUT_ENDED;
+    if (status == TQ_INTERRUPTED)
+        return TQ_OUTSIDE_FAULT;
     if (node->kind != TQ_NODE_TAKE)
         return node->site && node->site->op->role == TQ_ROLE_SOURCE ? TQ_OUTSIDE_FAULT
                                                                     : TQ_STEP_FAULT;

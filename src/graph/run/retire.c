@@ -130,8 +130,8 @@ static bool keep_retiring(tq_flow *flow) {
     bool blames = false;
     if (status == TQ_OK) {
         status = retire_steps(flow, &step);
-        /* A closed queue or a full disk is no fault of the step's items. */
-        blames = status != TQ_CLOSED && status != TQ_IO;
+        /* A closed queue, a full disk or Ctrl-C is no fault of the step's items. */
+        blames = status != TQ_CLOSED && status != TQ_IO && status != TQ_INTERRUPTED;
         if ((status == TQ_OK || status == TQ_PENDING) && retirer->is_dirty) {
             status = flush_if_due(flow);
             blames = false;
