@@ -7,6 +7,9 @@ static PyTypeObject name_type = {
     .tp_name = "tenq._native.Name",
 };
 
+/* From the objects that commonly stand for a dtype to its name. The package fills it. */
+static PyObject *dtype_names;
+
 const char *tq_py_text(PyObject *text) {
     if (!PyUnicode_Check(text)) {
         PyErr_Format(PyExc_TypeError, "expected a str, not %s", Py_TYPE(text)->tp_name);
@@ -50,6 +53,11 @@ static bool read_text(PyObject *value, tq_arg_kind kind, tq_arg *arg) {
         return false;
     *arg = (tq_arg){.kind = kind, .as.text = strdup(text)};
     return arg->as.text || PyErr_NoMemory();
+}
+
+static bool read_dtype(PyObject *value, tq_arg *arg) {
+    PyObject *name = PyDict_GetItem(dtype_names, value);
+    return name && read_text(name, TQ_ARG_TEXT, arg);
 }
 
 static bool read_tensor(PyObject *value, tq_py_access access, tq_py_args *all, tq_arg *arg) {
@@ -97,8 +105,8 @@ static bool read_value(PyObject *value, tq_py_access access, int depth, tq_py_ar
     else if (PyComplex_CheckExact(value))
         *arg = (tq_arg){.kind = TQ_ARG_COMPLEX,
                         .as.parts = {PyComplex_RealAsDouble(value), PyComplex_ImagAsDouble(value)}};
-    else
-        return value == Py_None;
+    else if (value != Py_None)
+        return read_dtype(value, arg);
     return true;
 }
 
@@ -139,5 +147,8 @@ void tq_py_args_release(tq_py_args *args) {
 
 int tq_py_add_arguments(PyObject *module) {
     name_type.tp_base = &PyUnicode_Type;
+    dtype_names = PyDict_New();
+    if (PyModule_AddObjectRef(module, "dtype_names", dtype_names) < 0)
+        return -1;
     return PyModule_AddType(module, &name_type);
 }

@@ -13,7 +13,8 @@ typedef struct tq_py_args {
 
 /*
  * From a tuple, and a dict or NULL. False with no exception if one is not plain: None, a number, a
- * str, a Name, a Tensor, an array, or a list or tuple of those. Release them whatever the result.
+ * str, a Name, a dtype, a Tensor, an array, or a list or tuple of those. Release them whatever the
+ * result.
  */
 bool tq_py_args_read(PyObject *positional, PyObject *keyed, tq_py_access access, tq_py_args *args);
 void tq_py_args_release(tq_py_args *args);

@@ -86,6 +86,8 @@ MAX_OPERANDS: int
 _Type = tuple[str | None, tuple[int, ...] | None]
 _Tensor = TypeVar("_Tensor", bound=Tensor)
 
+dtype_names: dict[Any, str]
+
 class Name(str): ...
 
 class Tensor:

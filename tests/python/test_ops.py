@@ -68,7 +68,8 @@ def test_every_row_of_the_table_is_a_documented_function():
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-def test_fills_take_every_dtype_in_every_spelling(dtype):
+def test_fills_take_every_dtype_in_every_spelling(dtype, monkeypatch):
+    monkeypatch.delattr("tenq.programs.table.apply")  # none needs the slow way
     for spelling in dtype, np.dtype(dtype), np.dtype(dtype).type, getattr(tenq, dtype):
         assert_array_equal(tenq.zeros([2, 0], spelling), np.zeros([2, 0], dtype), strict=True)
         assert_array_equal(tenq.full([2], 1, spelling), np.ones(2, dtype), strict=True)

@@ -32,6 +32,8 @@ class VarType(enum.Enum):
     UINT32 = 37
     UINT64 = 38
 
+    __hash__ = object.__hash__  # Enum's own is written in Python, and takes longer than a small op
+
     def __int__(self) -> int:
         return self.value
 
@@ -52,6 +54,10 @@ _NAMES = {
     if code not in (VarType.LOD_TENSOR, VarType.RAW)
 }
 DTYPES = {name: code for code, name in _NAMES.items()}
+
+_native.dtype_names.update(_NAMES)
+for _name in DTYPES.keys() - {"bfloat16"}:
+    _native.dtype_names[np.dtype(_name)] = _native.dtype_names[np.dtype(_name).type] = _name
 
 
 def dtype_name(dtype: DTypeLike) -> str:
