@@ -66,7 +66,8 @@ def reductions():
     for axis in None, 0, 1:
         for op in "sum", "mean", "max", "min", "argmax", "argmin", "std", "any", "all":
             dtypes = ["bool", "uint8", "int32", "int64", *FLOATS]
-            yield f"tenq.{op}(x, {axis})", f"x.{op}({axis})", dtypes, SHAPES
+            options = ", ddof=1" if op == "std" else ""
+            yield f"tenq.{op}(x, {axis})", f"x.{op}({axis}{options})", dtypes, SHAPES
     for axis in 0, 1:
         powers = f"e = np.exp(x - x.max({axis}, keepdims=True))"
         yield (

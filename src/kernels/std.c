@@ -66,7 +66,7 @@ static tq_status run_std(tq_call *call) {
     tq_tensor_release(mean);
     tq_tensor_release(squares);
     TQ_TRY(status);
-    int64_t freedom = tq_count_folded(x, total) - tq_param_or(call->site, UNBIASED, false);
+    int64_t freedom = tq_count_folded(x, total) - tq_param_or(call->site, UNBIASED, true);
     tq_divide_by(loops, total, TQ_MAX(freedom, 0));
     tq_apply(loops, TQ_FORMULA_sqrt, total->dtype, total->data, total->data, NULL, total->count, 0);
     return tq_output_narrow(call, result.dtype);
@@ -74,8 +74,8 @@ static tq_status run_std(tq_call *call) {
 
 const tq_op tq_op_std = {
     .name = "std",
-    .summary = "The standard deviation. It divides by the count, as NumPy does, or if `unbiased` "
-               "by one less.",
+    .summary = "The standard deviation. It divides by one less than the count, or with "
+               "`unbiased=false` by the count, as NumPy does.",
     .params = {{"x", TQ_PARAM_TENSOR, false},
                {"axis", TQ_PARAM_INTS, true},
                {"unbiased", TQ_PARAM_BOOL, true},
