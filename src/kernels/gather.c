@@ -12,15 +12,16 @@ static tq_status gathered_type(const tq_site *site, const tq_type *x, const tq_t
     if (index->dtype != TQ_ANY_DTYPE && !tq_is_integer(index->dtype))
         return tq_fail(TQ_TYPE, "'index' must hold integers, not %s", tq_dtype_name(index->dtype));
     result->dtype = x->dtype;
-    if (x->rank < 0 || index->rank < 0)
+    if (x->rank < 0 || index->rank < 0 || (index->rank == 2 && index->shape[1] < 0))
         return TQ_OK;
+    int index_rank = index->rank == 2 && index->shape[1] == 1 ? 1 : index->rank;
     TQ_TRY(tq_find_axis(tq_param_or(site, 2, 0), x->rank, x, axis));
-    TQ_TRY(tq_check_rank((size_t)(x->rank - 1 + index->rank)));
+    TQ_TRY(tq_check_rank((size_t)(x->rank - 1 + index_rank)));
     result->rank = 0;
     for (int own = 0; own < x->rank; own++) {
         if (own != *axis)
             result->shape[result->rank++] = x->shape[own];
-        for (int other = 0; own == *axis && other < index->rank; other++)
+        for (int other = 0; own == *axis && other < index_rank; other++)
             result->shape[result->rank++] = index->shape[other];
     }
     return TQ_OK;

@@ -31,9 +31,10 @@ static tq_dtype result_dtype(int kind, tq_dtype dtype) {
 tq_status tq_reduced_shape(const tq_site *site, int keepdim, bool needs_elements, const tq_type *x,
                            unsigned *axes, tq_type *result) {
     bool keeps_axes = tq_param_or(site, keepdim, false);
-    result->rank = x->rank < 0 && (site->params[AXIS] || keeps_axes) ? -1 : 0;
+    bool names_axes = site->params[AXIS] && tq_ints_count(site->params[AXIS]) > 0;
+    result->rank = x->rank < 0 && (names_axes || keeps_axes) ? -1 : 0;
     *axes = (1u << TQ_MAX(x->rank, 0)) - 1;
-    if (site->params[AXIS] && x->rank >= 0)
+    if (names_axes && x->rank >= 0)
         TQ_TRY(tq_find_axes(site->params[AXIS], x->rank, x, axes, NULL));
     for (int axis = 0; axis < x->rank; axis++) {
         if (!(*axes >> axis & 1))

@@ -5,6 +5,8 @@
 #include "kernels/shape_param.h"
 #include "kernels/table.h"
 
+#include <string.h>
+
 static tq_status infer_shape(const tq_site *site, const tq_type *inputs, tq_type *outputs) {
     (void)site;
     outputs[0] = (tq_type){TQ_INT64, 1, {inputs[0].rank}};
@@ -90,6 +92,8 @@ const tq_op tq_op_reshape = {
 
 static tq_status infer_squeeze(const tq_site *site, const tq_type *x, tq_type *result) {
     const tq_arg *given = site->params[1];
+    if (given && tq_ints_count(given) == 0)
+        given = NULL;
     result->dtype = x->dtype;
     if (given ? x->rank < 0 : !tq_is_shaped(x))
         return TQ_OK;
@@ -111,13 +115,17 @@ static tq_status infer_unsqueeze(const tq_site *site, const tq_type *x, tq_type 
     result->dtype = x->dtype;
     if (x->rank < 0)
         return TQ_OK;
-    size_t rank = (size_t)x->rank + tq_ints_count(site->params[1]);
-    unsigned added;
-    TQ_TRY(tq_check_rank(rank));
-    TQ_TRY(tq_find_axes(site->params[1], (int)rank, x, &added, NULL));
-    result->rank = (int)rank;
-    for (int axis = 0, next = 0; axis < result->rank; axis++)
-        result->shape[axis] = added >> axis & 1 ? 1 : x->shape[next++];
+    const tq_arg *places = site->params[1];
+    TQ_TRY(tq_check_rank((size_t)x->rank + tq_ints_count(places)));
+    result->rank = x->rank;
+    memcpy(result->shape, x->shape, (size_t)x->rank * sizeof *x->shape);
+    for (size_t i = 0; i < tq_ints_count(places); i++) {
+        int place;
+        TQ_TRY(tq_find_axis(tq_ints_at(places, i), result->rank + 1, result, &place));
+        for (int axis = result->rank++; axis > place; axis--)
+            result->shape[axis] = result->shape[axis - 1];
+        result->shape[place] = 1;
+    }
     return TQ_OK;
 }
 
@@ -138,7 +146,7 @@ const tq_op tq_op_squeeze = {
 
 const tq_op tq_op_unsqueeze = {
     .name = "unsqueeze",
-    .summary = "`x` with an axis of length 1 at each named place of the result.",
+    .summary = "`x` with an axis of length 1 put in at each named place in turn.",
     .params = {{"x", TQ_PARAM_TENSOR, false}, {"axis", TQ_PARAM_INTS, false}},
     .outputs = 1,
     .infer = infer_unsqueeze,

@@ -89,9 +89,11 @@ static void check_random_reductions(void) {
         bool is_mean = choice & 1, keeps = choice & 2, has_axis = choice & 12;
         tq_arg listed[TQ_MAX_RANK], axis = {.kind = TQ_ARG_LIST, .as.list.items = listed};
         unsigned axes = has_axis ? (unsigned)(choice >> 8) : ~0u;
+        bool lists_none = axes % (1u << x->rank) == 0;
+        axes = lists_none ? ~0u : axes;
         tq_type expected = {.dtype = dtype_after(x->dtype, is_mean)};
         for (int each = 0; each < x->rank; each++) {
-            if (axes >> each & 1)
+            if (axes >> each & 1 && !lists_none)
                 listed[axis.as.list.count++] = (tq_arg)TQ_INT(choice & 16 ? each : each - x->rank);
             if (keeps || !(axes >> each & 1))
                 expected.shape[expected.rank++] = axes >> each & 1 ? 1 : x->shape[each];

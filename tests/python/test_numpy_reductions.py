@@ -32,7 +32,8 @@ def cases(seed, dtypes, wild=True, one_axis=False):
         x = random_array(rng, pick(rng, dtypes), shape, wild)
         axes = [int(each) - x.ndim * int(rng.integers(2)) for each in rng.permutation(x.ndim)]
         choices = [None, *axes] if one_axis else [None, *axes, tuple(axes[:2]), tuple(axes[1:])]
-        yield x, pick(rng, choices), bool(rng.integers(2))
+        axis = pick(rng, choices)
+        yield x, None if axis == () else axis, bool(rng.integers(2))
 
 
 @pytest.mark.parametrize("op", ["max", "min", "argmax", "argmin", "any", "all"])
