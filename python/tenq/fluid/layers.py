@@ -21,10 +21,10 @@ from ..programs.slots import OLD_NAMES, check_last_axis
 from ..programs.table import apply
 
 __all__ = [
-    "Switch", "While", "assign", "case", "cond", "create_global_var", "create_tensor", "data",
-    "equal", "fill_constant", "greater_equal", "greater_than", "increment", "less_equal",
-    "less_than", "not_equal", "ones", "ones_like", "switch_case", "while_loop", "zeros",
-    "zeros_like",
+    "Switch", "While", "argmax", "argmin", "assign", "case", "cond", "create_global_var",
+    "create_tensor", "data", "equal", "fill_constant", "greater_equal", "greater_than", "increment",
+    "less_equal", "less_than", "not_equal", "ones", "ones_like", "split", "switch_case",
+    "while_loop", "zeros", "zeros_like",
 ]  # fmt: skip
 
 _NUMBERS = ("float32", "float64", "int32", "int64")
@@ -93,6 +93,18 @@ def assign(input: Any, output: Any = None) -> Any:
 def increment(x: Any, value: float = 1.0, in_place: bool = True) -> Any:
     _check_number(x, "increment")
     return ops.increment(x if in_place else ops.assign(x), value)
+
+
+def split(input: Any, num_or_sections: Any, dim: int = -1, name: str | None = None) -> Any:
+    return ops.split(input, num_or_sections, dim)
+
+
+def argmax(x: Any, axis: int = 0) -> Any:
+    return FUNCTIONS["argmax"](x, axis)
+
+
+def argmin(x: Any, axis: int = 0) -> Any:
+    return FUNCTIONS["argmin"](x, axis)
 
 
 def _comparison(op: str) -> Callable[..., Any]:

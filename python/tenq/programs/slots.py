@@ -40,8 +40,8 @@ _ATTRIBUTES = {
     "fill_value": "value",
     "axis": "dim axes",
     "keepdim": "keep_dim keepdims",
-    "transpose_x": "trans_x",
-    "transpose_y": "trans_y",
+    "transpose_x": "trans_x transpose_X",
+    "transpose_y": "trans_y transpose_Y",
     "perm": "axis",
 }
 _DEFAULTS: dict[str, dict[str, Any]] = {
@@ -49,6 +49,8 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     "fill_any_like": {"fill_value": 0},
     "queue_generator": {"names": []},
 }
+# Attributes that change a result and have no place in the table, with the value that does not.
+_NEUTRAL: dict[str, Any] = {"alpha": 1, "decrease_axis": []}
 
 
 def _variables(program: Program, slot: Any) -> list[Variable]:
@@ -61,9 +63,13 @@ def _variables(program: Program, slot: Any) -> list[Variable]:
     return [program._variables[v] if isinstance(v, str) else v for v in listed]
 
 
+def _slots_of(param: Param) -> tuple[str, ...]:
+    return (*_SLOTS.get(param.name, ()), param.name.capitalize(), param.name)
+
+
 def _from_slot(program: Program, row: Row, param: Param, inputs: Mapping[str, Any]) -> Any:
     listed = "x" if row.name in ("concat", "stack") else None
-    for slot in (*_SLOTS.get(param.name, ()), param.name.capitalize(), param.name):
+    for slot in _slots_of(param):
         if variables := _variables(program, inputs.get(slot)):
             if param.variadic or slot.endswith("List") or param.name == listed:
                 return variables
@@ -95,6 +101,9 @@ def _row_for(type: str, attrs: Mapping[str, Any]) -> Row:
         raise ValueError(f"there is no op '{type}'")
     if type.startswith("elementwise_"):
         check_last_axis(attrs.get("axis", -1))
+    for name, neutral in _NEUTRAL.items():
+        if attrs.get(name, neutral) != neutral:
+            raise NotImplementedError(f"the op {type} takes only {neutral} for '{name}'")
     return row
 
 
@@ -106,6 +115,11 @@ def append_op(
     attrs: Mapping[str, Any],
 ) -> None:
     row = _row_for(type, attrs)
+    for slot in inputs.keys() - {slot for param in row.params for slot in _slots_of(param)}:
+        if _variables(program, inputs[slot]):
+            raise NotImplementedError(f"the op {type} has no slot {slot}")
+    if type.startswith("reduce_") and "axis" not in attrs:
+        attrs = {"dim": [0], **attrs}
     args: list[Any] = []
     keyed: dict[str, Any] = {}
     for param in row.params:
