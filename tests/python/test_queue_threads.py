@@ -1,6 +1,7 @@
 """Queues between threads, under signals, and in asyncio."""
 
 import asyncio
+import ctypes
 import os
 import queue
 import random
@@ -90,6 +91,16 @@ def test_ctrl_c_ends_a_wait_and_changes_nothing(new_queue, waiting, wait):
         wait(q)
     q.close()
     assert list(q) == [1] * waiting
+
+
+def test_ctrl_c_ends_a_loop_in_c_that_never_waits(new_queue):
+    q = new_queue()
+    for number in signal.SIGINT, 0, 0:
+        q.put(number)
+    q.close()
+    with pytest.raises(KeyboardInterrupt):
+        list(map(ctypes.CDLL(None)["raise"], q))
+    assert list(q) == [0, 0]
 
 
 def test_a_signal_handler_may_use_the_queue(new_queue):
