@@ -1,5 +1,6 @@
 """Streams, background runs and Python functions; and Ctrl-C, forks and exits among them."""
 
+import contextlib
 import gc
 import itertools
 import math
@@ -177,6 +178,25 @@ def test_leaving_a_stream_stops_it(x):
     for thread in threading.enumerate():
         if thread.name == "tenq-feed":
             thread.join()
+
+
+@pytest.mark.parametrize("first", [0, 5])
+def test_a_stream_that_is_left_or_fails_lets_go_of_its_feed(x, first):
+    def source():
+        try:
+            yield from feeds(itertools.repeat(first))
+        finally:
+            closed.set()
+
+    closed = threading.Event()
+    gc.disable()
+    try:
+        with contextlib.suppress(Unlucky):
+            next(exe.stream(feed=source(), fetch_list=tenq.call(refuse_from_five, x)))
+        while not closed.wait(0.01):
+            exe.start(tenq.Program()).wait()  # frees a run that was slow to wind down
+    finally:
+        gc.enable()
 
 
 @pytest.mark.parametrize("shared", [False, True])

@@ -160,6 +160,8 @@ class Executor:
             finally:
                 run._is_awaited = True
                 run._abandon()
+                # It refers to this frame, and the cycle would keep `feed` and what that holds.
+                run._error = None
                 # Unread results hold the items that they came from, which now go back.
                 del fetched
 
