@@ -252,7 +252,9 @@ def test_a_second_stop_abandons_a_run():
 
 
 PREAMBLE = """
-import itertools, math, os, sys, threading, time, tenq
+import atexit, itertools, math, os, sys, threading, time, tenq
+last_words = []
+atexit.register(lambda: [function() for function in last_words])
 tenq.enable_static()
 exe, empty = tenq.Executor(), tenq.Queue()
 """
@@ -310,6 +312,17 @@ def test_python_exits_with_runs_of_every_kind_still_active():
         print(*next(stream))
     """)
     assert child.communicate() == ("1\n", "") and child.returncode == 0
+
+
+@pytest.mark.parametrize("work", ["run.wait()", "list(iter(exe.run, None))"])
+def test_a_daemon_thread_ends_quietly_at_exit(work):
+    child = launch(f"""
+        tenq.call(abs, tenq.ones([1]))
+        run = exe.start(steps=math.inf)
+        (thread := threading.Thread(target=lambda: {work}, daemon=True)).start()
+        last_words.append(thread.join)
+    """)
+    assert child.communicate() == ("", "") and child.returncode == 0
 
 
 @pytest.mark.skipif("tsan" in os.environ.get("LD_PRELOAD", ""), reason="no threads after a fork")

@@ -105,6 +105,7 @@ class Executor:
             else:
                 values = _native.step(*step)
         except Error as error:
+            runs.end_thread_if_exiting()
             cause = compiled.failures.cause_of(error)
         else:
             if values is None:

@@ -24,6 +24,13 @@ _GRACE = 0.1
 _active: set["Run"] = set()
 abandoned: set["Run"] = set()
 """The active runs that only wind down."""
+_is_exiting = False
+
+
+def end_thread_if_exiting() -> None:
+    """A daemon thread whose run or step the exit has cut short ends with no traceback."""
+    if _is_exiting and threading.current_thread().daemon:
+        raise SystemExit
 
 
 class Feeder:
@@ -90,6 +97,7 @@ class Run:
             raise TimeoutError("the run is still going")
         self._is_awaited = True
         if self._error:
+            end_thread_if_exiting()
             raise self._error
 
     def done(self) -> bool:
@@ -173,6 +181,8 @@ def reap(scope: Scope, variables: Collection[str]) -> None:
 
 @atexit.register
 def _abandon_all() -> None:
+    global _is_exiting
+    _is_exiting = True
     for run in list(_active):
         run._abandon(grace=0)
     deadline = time.monotonic() + _GRACE
