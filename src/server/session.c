@@ -97,10 +97,18 @@ static tq_status dispatch(tq_session *session, tq_reader body) {
                                            : tq_authenticate(session, type, body);
 }
 
+static bool must_flush(const tq_session *session) {
+    /* A parked call always has another try, or it would hold up those in line behind it. */
+    if (TQ_LIKELY(session->out.count < TQ_OUTPUT_HIGH_WATER) || session->wait.attachment)
+        return false;
+    /* A driver drops a result if a shutdown comes before the answer to its Sync. */
+    return !session->has_unreleased_result || session->in_used == session->in.count ||
+           session->in.items[session->in_used] != 'S';
+}
+
 static tq_need handle_input(tq_session *session) {
     while (session->phase != TQ_OVER) {
-        /* A parked call always has another try, or it would hold up those in line behind it. */
-        if (session->out.count >= TQ_OUTPUT_HIGH_WATER && !session->wait.attachment) {
+        if (must_flush(session)) {
             tq_release_output(session);
             return TQ_NEEDS_FLUSH;
         }

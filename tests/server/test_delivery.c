@@ -1,6 +1,7 @@
 /* Waiting, transactions, and what becomes of an item when things go wrong. */
 #include "sched/no_uring.h"
 #include "server/client.h"
+#include "server/session.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -234,6 +235,24 @@ TEST(stopping_tells_clients_and_gives_back) {
     assert_int_equal(served_stats("q").waiting, 2);
 }
 
+/* A driver drops a row if an error, such as a shutdown's, comes before the ReadyForQuery. */
+TEST(a_large_reply_is_released_with_its_end) {
+    static const char messages[] = "P\0\0\0\33\0" DEQUEUE "\0\0\0"
+                                   "B\0\0\0\14\0\0\0\0\0\0\0\0"
+                                   "E\0\0\0\11\0\0\0\0\0"
+                                   "S\0\0\0\4S\0\0\0\4";
+    put_zeros(TQ_OUTPUT_HIGH_WATER);
+    tq_session session;
+    tq_session_init(&session, &(tq_service){0}, (tq_origin){0}, NULL);
+    session.phase = TQ_SERVING;
+    tq_write_bytes(&session.in, BYTES(messages));
+    assert_int_equal(tq_session_advance(&session), TQ_NEEDS_FLUSH);
+    static const char end[] = "SELECT 1\0Z\0\0\0\5I";
+    assert_memory_equal(session.out.items + session.out_released - (sizeof end - 1), end,
+                        sizeof end - 1);
+    tq_session_destroy(&session, false);
+}
+
 TEST(many_waiters_each_get_one_item) {
     enum { CROWD = 300 };
     int clients[CROWD], producer = log_in();
@@ -270,6 +289,7 @@ int main(void) {
         WITH_QUEUE(a_reply_that_is_not_read_is_not_settled),
         WITH_QUEUE(a_client_that_stops_reading_is_dropped),
         WITH_QUEUE(stopping_tells_clients_and_gives_back),
+        WITH_QUEUE(a_large_reply_is_released_with_its_end),
         WITH_QUEUE(many_waiters_each_get_one_item),
     };
     return run_with_and_without_uring(tests, NULL, NULL);
