@@ -12,12 +12,27 @@
  */
 #define SPIN_TIME (50 * TQ_MICROSECOND)
 
+/*
+ * Creating, closing or dropping a queue waits for its lock, which a stopped process may have. Every
+ * client waits meanwhile, so the thread gives up after this long in one round.
+ */
+#define LOCK_PATIENCE (500 * TQ_MILLISECOND)
+
+static bool is_out_of_patience(void *context) {
+    tq_time *limit = context, now = tq_now();
+    *limit = TQ_MIN(*limit, now + LOCK_PATIENCE);
+    return now >= *limit;
+}
+
 static void *serve(void *argument) {
     tq_server *server = argument;
+    tq_time patience_end = TQ_NEVER;
+    tq_on_wait(is_out_of_patience, &patience_end);
     for (size_t i = 0; i < server->listener_count; i++)
         tq_wake(&server->listeners[i].party.waker);
     tq_time spin_time = tq_usable_cores() > 1 ? SPIN_TIME : 0, spin_end = 0;
     while (!server->is_stopping) {
+        patience_end = TQ_NEVER;
         bool has_worked = tq_step_ready_parties(server);
         tq_time now = tq_now();
         spin_end = has_worked ? now + spin_time : spin_end;
@@ -28,6 +43,7 @@ static void *serve(void *argument) {
     }
     tq_close_listeners(server);
     tq_close_connections(server);
+    tq_on_wait(NULL, NULL);
     return NULL;
 }
 

@@ -19,6 +19,7 @@ tq_status tq_sql_fail(const char *state, const char *hint, const char *format, .
 tq_sql_cause tq_sql_cause_of(tq_status status) {
     static const tq_sql_cause causes[] = {
         [TQ_END] = {"P0002", "The queue is closed, and nothing more waits in it."},
+        [TQ_INTERRUPTED] = {"55P03", "A process has been stopped inside a call on the queue."},
         [TQ_CLOSED] = {"55000", NULL},
         [TQ_FAILED] = {"P0001", NULL},
         [TQ_INVALID] = {TQ_SQL_BAD_ARGUMENT, NULL},

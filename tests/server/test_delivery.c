@@ -1,4 +1,6 @@
 /* Waiting, transactions, and what becomes of an item when things go wrong. */
+#include "queues/shared/handle.h"
+#include "queues/shared/locks.h"
 #include "sched/no_uring.h"
 #include "server/client.h"
 #include "server/session.h"
@@ -253,6 +255,17 @@ TEST(a_large_reply_is_released_with_its_end) {
     tq_session_destroy(&session, false);
 }
 
+TEST(a_process_stopped_inside_a_queue_does_not_stop_the_server) {
+    tq_queue *queue;
+    assert_ok(tq_queue_open("q", NULL, &queue));
+    assert_ok(tq_await_lock(tq_segment_of(queue), TQ_PUT_LOCK));
+    int client = log_in();
+    assert_refuses(client, "SELECT close_queue('q')", "55P03");
+    tq_unlock(tq_segment_of(queue), TQ_PUT_LOCK);
+    assert_gives(client, "SELECT close_queue('q')", "t");
+    tq_queue_release(queue);
+}
+
 TEST(many_waiters_each_get_one_item) {
     enum { CROWD = 300 };
     int clients[CROWD], producer = log_in();
@@ -290,6 +303,7 @@ int main(void) {
         WITH_QUEUE(a_client_that_stops_reading_is_dropped),
         WITH_QUEUE(stopping_tells_clients_and_gives_back),
         WITH_QUEUE(a_large_reply_is_released_with_its_end),
+        WITH_QUEUE(a_process_stopped_inside_a_queue_does_not_stop_the_server),
         WITH_QUEUE(many_waiters_each_get_one_item),
     };
     return run_with_and_without_uring(tests, NULL, NULL);
