@@ -62,6 +62,7 @@ TEST(mistakes_have_a_sqlstate_and_the_connection_lives_on) {
         {"SELECT enqueue('q', '{{{{{{{1}}}}}}}')", "54000", "6 dimensions"},
         {"SELECT enqueue('q', ARRAY[1e39]::float4[])", "22003", "1e39"},
         {"SELECT enqueue('q', ARRAY[40000]::int2[])", "22003", "40000"},
+        {"SELECT '9007199254740993'::numeric::int8", "22003", "as an integer"},
         {"SELECT enqueue('q', '\\x00'::bytea)", "42804", "bytea"},
         {"SELECT enqueue_npy('q', '\\x00')", "22023", ".npy"},
         {"SELECT 1::money", "42704", "money"},

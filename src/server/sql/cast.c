@@ -41,6 +41,9 @@ static tq_status cast_number(tq_value *number, tq_sql_type type) {
         double whole = number->type == TQ_SQL_NUMERIC ? round(number->real) : rint(number->real);
         if (!(whole >= -0x1p63 && whole < 0x1p63))
             return out_of_range(number, type);
+        if (number->type == TQ_SQL_NUMERIC && type == TQ_SQL_INT8 && fabs(whole) >= 0x1p53)
+            return tq_sql_fail(TQ_SQL_OUT_OF_RANGE, "Write or send it as an integer.",
+                               "a numeric of 2^53 or more would lose digits as an int8");
         integer = type == TQ_SQL_BOOL ? number->real != 0 : (int64_t)whole;
     }
     if ((type == TQ_SQL_INT2 && integer != (int16_t)integer) ||
