@@ -21,6 +21,8 @@
 #define TQ_MAX_NESTING 64
 #define TQ_MAX_COLUMNS 16
 #define TQ_MAX_PARAMETERS 65535
+/* A parameter's size, for each use after its first: else a small message could take hours. */
+#define TQ_MAX_REPEATED_BYTES (64 << 20)
 /* A longer identifier is cut, as PostgreSQL does. */
 #define TQ_NAME_SIZE 64
 

@@ -112,6 +112,23 @@ TEST(an_array_of_many_empty_rows_is_empty) {
     assert_string_equal(sync_up(client), "1 2 D:{} C:SELECT 1 Z:I");
 }
 
+TEST(a_parameter_cannot_be_multiplied_without_limit) {
+    enum { PADDING = 1 << 20, USES = TQ_MAX_REPEATED_BYTES / PADDING + 2 };
+    char sql[1000], *end = stpcpy(sql, "SELECT ARRAY[$1::text");
+    for (int i = 1; i < USES; i++)
+        end = stpcpy(end, ",$1");
+    stpcpy(end, "]::int4[]");
+    static char bind[10 + PADDING + 2] = "\0\0\0\0\0\1";
+    char *number = memset(tq_store_big(bind + 6, PADDING, 4), ' ', PADDING);
+    *number = '1';
+    int client = log_in();
+    send_parse(client, "", sql);
+    send_message(client, 'B', bind, sizeof bind);
+    assert_string_equal(sync_up(client), "1 E:54000 Z:I");
+    send_run(client, "", (const char *[]){"1", NULL});
+    assert_non_null(strstr(sync_up(client), "D:{1,1,"));
+}
+
 TEST(an_error_skips_to_the_sync) {
     int client = log_in();
     send_parse(client, "put", "SELECT enqueue('q', $1)");
@@ -260,6 +277,7 @@ int main(void) {
         WITH_QUEUE(parameters_get_their_types_from_their_places),
         WITH_QUEUE(arrays_travel_in_binary),
         WITH_SERVER(an_array_of_many_empty_rows_is_empty),
+        WITH_SERVER(a_parameter_cannot_be_multiplied_without_limit),
         WITH_QUEUE(an_error_skips_to_the_sync),
         WITH_QUEUE(a_portal_runs_once_and_can_be_read_in_parts),
         WITH_SERVER(prepared_statements_are_limited),

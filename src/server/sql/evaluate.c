@@ -126,8 +126,21 @@ static tq_status evaluate(const binding *bound, tq_term_id id, tq_value *value) 
     }
 }
 
+static tq_status check_repeats(const tq_statement *statement, const tq_value *parameters) {
+    size_t bytes = 0;
+    for (size_t i = 0; parameters && i < statement->parameters.count; i++)
+        if (TQ_UNLIKELY(statement->parameters.items[i].uses > 1))
+            bytes += (statement->parameters.items[i].uses - 1) * tq_value_bytes(&parameters[i]);
+    if (bytes <= TQ_MAX_REPEATED_BYTES)
+        return TQ_OK;
+    return tq_sql_fail(TQ_SQL_LIMIT, "Build the array in the client.",
+                       "a statement repeats at most %d bytes of its parameters",
+                       TQ_MAX_REPEATED_BYTES);
+}
+
 tq_status tq_statement_bind(const tq_statement *statement, const tq_value *parameters,
                             tq_value *inputs) {
+    TQ_TRY(check_repeats(statement, parameters));
     for (size_t i = 0; i < statement->input_count; i++) {
         inputs[i] = (tq_value){0};
         tq_term_id id = statement->inputs[i];
@@ -262,6 +275,7 @@ static tq_status resolve(tq_statement *statement, tq_term_id id, tq_sql_type wan
     case TQ_TERM_PARAMETER:
         declared = &statement->parameters.items[term->parameter].type;
         term->type = *declared = *declared ? *declared : guess;
+        statement->parameters.items[term->parameter].uses++;
         return TQ_OK;
     case TQ_TERM_NEGATION:
         TQ_TRY(resolve_negation(statement, term, wanted));

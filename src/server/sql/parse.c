@@ -117,7 +117,7 @@ static tq_status parse_with(tq_sql_parser *parser) {
         statement->columns.items[i].source = (uint8_t)i;
     }
     if (parser->allows_parameters && statement->parameters.count == 0)
-        TQ_TRY(TQ_PUSH(statement->parameters, (tq_parameter){TQ_SQL_OID | TQ_SQL_ARRAY, 0}));
+        TQ_TRY(TQ_PUSH(statement->parameters, (tq_parameter){.type = TQ_SQL_OID | TQ_SQL_ARRAY}));
     return skip_rest(parser);
 }
 

@@ -90,6 +90,7 @@ typedef enum tq_verb {
 typedef struct tq_parameter {
     tq_sql_type type;
     uint32_t declared_oid; /* or 0 */
+    uint32_t uses;
 } tq_parameter;
 
 #define TQ_MAX_INPUTS (TQ_MAX_COLUMNS * TQ_MAX_ARGUMENTS)
