@@ -95,6 +95,13 @@ static tq_status await_need(tq_connection *connection, short input_events) {
     return tq_party_await(party, events, deadline_of(connection));
 }
 
+/* Over TCP a write to a client that has left succeeds, and would settle an item. */
+static bool would_lose_item(const tq_connection *connection) {
+    const tq_session *session = &connection->session;
+    return session->origin.is_tcp && session->committed > session->settled &&
+           tq_channel_has_hung_up(&connection->channel);
+}
+
 /* Anything but TQ_OK ends the connection. */
 static tq_status serve(tq_connection *connection) {
     tq_party *party = &connection->party;
@@ -113,6 +120,8 @@ static tq_status serve(tq_connection *connection) {
     connection->need = tq_session_advance(&connection->session);
     if (TQ_UNLIKELY(!connection->is_member && connection->session.number))
         become_member(connection);
+    if (would_lose_item(connection))
+        return TQ_END;
     tq_status status = transmit(connection);
     if (connection->need == TQ_NEEDS_CLOSING ||
         (status != TQ_OK && connection->need == TQ_NEEDS_TLS))

@@ -43,7 +43,8 @@ static tq_origin admit_socket(const tq_listener *listener, int socket) {
     set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, 60);
     set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, 10);
     set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, 6);
-    return (tq_origin){.needs_password = true,
+    return (tq_origin){.is_tcp = true,
+                       .needs_password = true,
                        .offers_tls = listener->party.server->tls != NULL,
                        .needs_tls = !listener->is_loopback};
 }

@@ -23,7 +23,7 @@ typedef struct tq_service {
 /* Where a client comes from decides how it logs in. */
 typedef struct tq_origin {
     bool is_other_user; /* on the Unix socket */
-    bool needs_password, offers_tls, needs_tls;
+    bool is_tcp, needs_password, offers_tls, needs_tls;
 } tq_origin;
 
 /* What a session cannot go on without. */

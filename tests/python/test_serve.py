@@ -231,6 +231,20 @@ def test_tcp_needs_the_password(serve, monkeypatch):
     assert psql("SELECT 1") == "1"
 
 
+def test_a_tcp_client_that_left_before_its_turn_takes_nothing(serve, monkeypatch):
+    monkeypatch.setenv("TENQ_PASSWORD", "secret")
+    server = serve("--listen", "127.0.0.1", "--port", "0")
+    connection = psycopg.connect(host="127.0.0.1", password="secret", autocommit=True)
+    connection.execute("SELECT enqueue('q', 7)")
+    server.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, server.pid, os.WSTOPPED)
+    connection.pgconn.send_query(b"SELECT dequeue('q')")
+    connection.close()
+    server.send_signal(signal.SIGCONT)
+    assert psql("SELECT 1") == "1"
+    assert psql("SELECT dequeue('q', 0)") == "{7}"
+
+
 def test_tls_is_verified_and_bound_to_the_password(serve, folder):
     certificate, key = make_certificate(folder, "server")
     (folder / "password").write_bytes(b"\xef\xbb\xbftwo words\r\n")
