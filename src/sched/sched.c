@@ -68,6 +68,16 @@ static _Thread_local worker *this_worker;
 /* Set on the threads of blocking tasks. */
 static _Thread_local tq_sched *served_sched;
 
+/* A task that forks leaves its scheduler behind. */
+static void leave_sched(void) {
+    this_worker = NULL;
+    served_sched = NULL;
+}
+
+__attribute__((constructor)) static void watch_forks(void) {
+    pthread_atfork(NULL, NULL, leave_sched);
+}
+
 static worker *worker_here(const tq_sched *sched) {
     return this_worker && this_worker->sched == sched ? this_worker : NULL;
 }

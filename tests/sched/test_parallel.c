@@ -1,4 +1,4 @@
-#include "sched/parallel.h"
+#include "sched/board.h"
 #include "sched/sched.h"
 #include "sched/thread.h"
 #include "support/test.h"
@@ -109,6 +109,32 @@ TEST(the_pool_helps_outside_a_run_and_after_a_fork) {
 #endif
 }
 
+static void fork_and_look(tq_task *task) {
+    caller *self = TQ_CONTAINER_OF(task, caller, task);
+    pid_t child = fork();
+    if (child == 0)
+        _exit(tq_sched_here(&(unsigned){0}) != NULL);
+    int status;
+    self->is_right = waitpid(child, &status, 0) == child && status == 0;
+    self->done = true;
+}
+
+/* Its jobs would get no help from the parent's scheduler, and could wait for one of its locks. */
+TEST(the_child_of_a_task_is_outside_its_run) {
+    for (int blocking = 0; blocking < 2; blocking++) {
+        tq_sched *sched;
+        caller forker = {0};
+        assert_ok(tq_sched_new(WORKERS, &sched));
+        tq_task_init(&forker.task, sched, fork_and_look, blocking);
+        tq_task_wake(&forker.task);
+        while (!forker.done)
+            sched_yield();
+        tq_sched_stop(sched);
+        tq_sched_free(sched);
+        assert_true(forker.is_right);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_index_is_visited_once),
@@ -116,6 +142,7 @@ int main(void) {
         cmocka_unit_test(busy_workers_split_their_own_jobs_and_may_nest),
         cmocka_unit_test(one_thread_means_no_helper),
         cmocka_unit_test(the_pool_helps_outside_a_run_and_after_a_fork),
+        cmocka_unit_test(the_child_of_a_task_is_outside_its_run),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
