@@ -96,6 +96,9 @@ static size_t matrix_start(const products *job, const factor *own, size_t index)
 static void multiply_tiles(void *context, size_t first, size_t end) {
     const products *job = context;
     size_t size = tq_dtypes[job->first.dtype].size;
+    bool uses_blas = job->first.dtype != TQ_INT64;
+    if (uses_blas)
+        tq_blas_enter();
     for (size_t unit = first; unit < end; unit++) {
         size_t column = unit % job->tiles_across * job->tile_columns,
                rest = unit / job->tiles_across;
@@ -109,6 +112,8 @@ static void multiply_tiles(void *context, size_t first, size_t end) {
         tile.columns = TQ_MIN(job->tile_columns, tile.columns - column);
         tq_multiply_matrices(&tile);
     }
+    if (uses_blas)
+        tq_blas_leave();
 }
 
 /* In multiplications. It is a float since it may pass 2^64. */

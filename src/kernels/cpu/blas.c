@@ -2,6 +2,9 @@
  * OpenBLAS is loaded on first use into a linker namespace of its own, with its own C library and so
  * its own environment. That is the only way to tell it to start no threads before it has done so,
  * and it shares no symbol or setting with another BLAS in the process, such as NumPy's.
+ *
+ * That C library never hears of a fork, so a child would inherit OpenBLAS's locks as other threads
+ * held them. Whoever loads or calls it therefore holds `gate`, and a fork takes that for itself.
  */
 #include "kernels/cpu/blas.h"
 
@@ -10,6 +13,7 @@
 #include <dlfcn.h>
 #include <gnu/lib-names.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,9 +31,34 @@ static struct {
     gemv *vectors[TQ_DTYPE_COUNT];
     bool is_serial; /* a build for one thread, which has no locks of its own */
     char failure[256];
+    atomic_bool is_tried; /* set last: whoever sees it may read the rest */
 } blas;
 
-static pthread_mutex_t serial_lock = PTHREAD_MUTEX_INITIALIZER;
+#define OPEN_GATE PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP
+
+static pthread_rwlock_t gate = OPEN_GATE;
+
+static void enter_alone(void) {
+    pthread_rwlock_wrlock(&gate);
+}
+
+void tq_blas_enter(void) {
+    (blas.is_serial ? pthread_rwlock_wrlock : pthread_rwlock_rdlock)(&gate);
+}
+
+void tq_blas_leave(void) {
+    pthread_rwlock_unlock(&gate);
+}
+
+/* Unlocking is not enough: the lock still counts the parent's waiters. */
+static void reset_gate(void) {
+    tq_blas_leave();
+    gate = (pthread_rwlock_t)OPEN_GATE;
+}
+
+__attribute__((constructor)) static void watch_forks(void) {
+    pthread_atfork(enter_alone, tq_blas_leave, reset_gate);
+}
 
 /*
  * The AVX-512 kernels for small matrices call malloc, and a second C library never learns that a
@@ -88,11 +117,16 @@ static void load(void) {
     void *library = open_alone();
     if (!library || !find_functions(library))
         snprintf(blas.failure, sizeof blas.failure, "%s", dlerror());
+    blas.is_tried = true;
 }
 
 tq_status tq_blas_load(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load);
+    if (!blas.is_tried) {
+        enter_alone();
+        if (!blas.is_tried)
+            load();
+        tq_blas_leave();
+    }
     return *blas.failure ? tq_fail(TQ_IO, "needs OpenBLAS: %s", blas.failure) : TQ_OK;
 }
 
@@ -172,9 +206,5 @@ void tq_multiply_matrices(const tq_product *product) {
                 multiply_integers(product, row, column, 1);
         return;
     }
-    if (blas.is_serial)
-        pthread_mutex_lock(&serial_lock);
     call_blas(product);
-    if (blas.is_serial)
-        pthread_mutex_unlock(&serial_lock);
 }

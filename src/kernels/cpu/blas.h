@@ -21,4 +21,8 @@ typedef struct tq_product {
 /* Must have succeeded before a product of anything but integers. */
 tq_status tq_blas_load(void);
 
+/* Such products go between these two, which do not nest. A fork waits for them meanwhile. */
+void tq_blas_enter(void);
+void tq_blas_leave(void);
+
 void tq_multiply_matrices(const tq_product *product);
