@@ -5,6 +5,7 @@
  *
  * That C library never hears of a fork, so a child would inherit OpenBLAS's locks as other threads
  * held them. Whoever loads or calls it therefore holds `gate`, and a fork takes that for itself.
+ * So does an exit, for good, since OpenBLAS's destructor unmaps the buffers of products under way.
  */
 #include "kernels/cpu/blas.h"
 
@@ -17,6 +18,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 /* The Fortran interface, which is alike for all dtypes. Its matrices lie column by column. */
 typedef void gemm(const char *flip_a, const char *flip_b, const int *m, const int *n, const int *k,
@@ -56,8 +58,16 @@ static void reset_gate(void) {
     gate = (pthread_rwlock_t)OPEN_GATE;
 }
 
-__attribute__((constructor)) static void watch_forks(void) {
+/* The wait has a limit, since a signal's handler may exit from inside a product. */
+static void shut_gate(void) {
+    enum { PATIENCE_SECONDS = 5 };
+    pthread_rwlock_timedwrlock(&gate, &(struct timespec){.tv_sec = time(NULL) + PATIENCE_SECONDS});
+}
+
+/* Early, so that the program's own exit handlers, which may wait for a run, come before ours. */
+__attribute__((constructor(101))) static void watch_forks_and_exit(void) {
     pthread_atfork(enter_alone, tq_blas_leave, reset_gate);
+    atexit(shut_gate);
 }
 
 /*
