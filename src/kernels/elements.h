@@ -90,6 +90,16 @@ TQ_FLOAT_BITS(f64, uint64_t, )
 TQ_EXTREMES(f32, uint32_t)
 TQ_EXTREMES(f64, uint64_t)
 
+/*
+ * Which of two NaNs a sum or a product gives goes by their order, which a compiler chooses anew for
+ * each vector and for the tail. So what comes of several, if NaN, is the plain one (law 1).
+ */
+#define TQ_ONE_NAN(type, ...)                                   \
+    TQ_ELEMENTAL tq_##type tq_one_nan_##type(tq_##type value) { \
+        return isnan(value) ? NAN : value;                      \
+    }
+TQ_FLOATS(TQ_ONE_NAN, )
+
 /* Its low bits are right for any integer dtype. */
 TQ_ELEMENTAL uint64_t tq_power(uint64_t base, uint64_t exponent) {
     uint64_t result = 1;
@@ -248,19 +258,22 @@ TQ_FLOAT_HELPERS(f64, , 53)
         tq_##type pair = {re, im};                                                         \
         return pair;                                                                       \
     }                                                                                      \
+    TQ_ELEMENTAL tq_##type tq_result_##type(tq_##part re, tq_##part im) {                  \
+        return tq_make_##type(tq_one_nan_##part(re), tq_one_nan_##part(im));               \
+    }                                                                                      \
     TQ_ELEMENTAL tq_##part tq_minus_##type(tq_##part x, tq_##part y) {                     \
         return x + tq_##part##_of_bits(tq_bits_of_##part(y) ^ tq_bits_of_##part(-0.0f));   \
     }                                                                                      \
     TQ_ELEMENTAL tq_##type tq_multiply_##type(tq_##type a, tq_##type b) {                  \
-        return tq_make_##type(tq_minus_##type(a.re * b.re, a.im * b.im),                   \
-                              a.re * b.im + a.im * b.re);                                  \
+        return tq_result_##type(tq_minus_##type(a.re * b.re, a.im * b.im),                 \
+                                a.re * b.im + a.im * b.re);                                \
     }                                                                                      \
     TQ_ELEMENTAL tq_##part tq_abs_##type(tq_##type a) {                                    \
         tq_##part re = fabs##suffix(a.re), im = fabs##suffix(a.im);                        \
         tq_##part larger = re > im ? re : im, smaller = re > im ? im : re;                 \
         tq_##part ratio = smaller / (larger == 0 ? 1 : larger);                            \
         tq_##part length = larger * sqrt##suffix(1 + ratio * ratio);                       \
-        return (re == INFINITY) | (im == INFINITY) ? INFINITY : length;                    \
+        return (re == INFINITY) | (im == INFINITY) ? INFINITY : tq_one_nan_##part(length); \
     }                                                                                      \
     TQ_ELEMENTAL tq_##type tq_divide_##type(tq_##type a, tq_##type b) {                    \
         int is_wide = fabs##suffix(b.re) >= fabs##suffix(b.im);                            \
@@ -270,8 +283,8 @@ TQ_FLOAT_HELPERS(f64, , 53)
         tq_##part im =                                                                     \
             tq_minus_##type(is_wide ? a.im : a.im * ratio, is_wide ? a.re * ratio : a.re); \
         int by_zero = (b.re == 0) & (b.im == 0);                                           \
-        return tq_make_##type(by_zero ? a.re * INFINITY : re * scale,                      \
-                              by_zero ? a.im * INFINITY : im * scale);                     \
+        return tq_result_##type(by_zero ? a.re * INFINITY : re * scale,                    \
+                                by_zero ? a.im * INFINITY : im * scale);                   \
     }
 TQ_COMPLEX_HELPERS(c64, f32, f)
 TQ_COMPLEX_HELPERS(c128, f64, )

@@ -161,15 +161,26 @@ DEFINE_QUICK(64, unsigned __int128)
     DEFINE_LOOP(steady_##name##_##type, tq_##type, tq_##type, tq_##type, 2)
 TQ_FLOATS(DEFINE_STEADY, add)
 TQ_FLOATS(DEFINE_STEADY, multiply)
+#define DEFINE_STEADY_PAIR(type, part)                                                \
+    TQ_ELEMENTAL tq_##type steady_add_##type(tq_##type a, tq_##type b, tq_##type c) { \
+        return tq_make_##type(steady_add_##part(a.re, b.re, c.re),                    \
+                              steady_add_##part(a.im, b.im, c.im));                   \
+    }                                                                                 \
+    DEFINE_LOOP(steady_add_##type, tq_##type, tq_##type, tq_##type, 2)
+DEFINE_STEADY_PAIR(c64, f32)
+DEFINE_STEADY_PAIR(c128, f64)
 #define STEADY_ENTRY(type, dtype, form, name) \
     [TQ_FORMULA_##name][dtype] = {steady_##name##_##type##_loop, dtype},
 
-#define SPECIAL_ENTRIES                                                                     \
-    TQ_FLOATS(STEADY_ENTRY, add)                                                            \
-    TQ_FLOATS(STEADY_ENTRY, multiply) TQ_VECTOR_MATHS(VECTOR_ENTRIES)                       \
-        TQ_INTEGERS(SPECIAL_ENTRY, quick, floor_divide)                                     \
-            TQ_INTEGERS(SPECIAL_ENTRY, quick, remainder) POWER_ENTRIES(8) POWER_ENTRIES(16) \
-                POWER_ENTRIES(32) POWER_ENTRIES(64)
+/* clang-format off */
+#define SPECIAL_ENTRIES                                          \
+    TQ_FLOATS(STEADY_ENTRY, add) TQ_COMPLEXES(STEADY_ENTRY, add) \
+    TQ_FLOATS(STEADY_ENTRY, multiply)                            \
+    TQ_VECTOR_MATHS(VECTOR_ENTRIES)                              \
+    TQ_INTEGERS(SPECIAL_ENTRY, quick, floor_divide)              \
+    TQ_INTEGERS(SPECIAL_ENTRY, quick, remainder)                 \
+    POWER_ENTRIES(8) POWER_ENTRIES(16) POWER_ENTRIES(32) POWER_ENTRIES(64)
+/* clang-format on */
 
 /* ---- The largest and smallest of floats ---- */
 
