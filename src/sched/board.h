@@ -4,6 +4,8 @@
 #include "sched/parallel.h"
 #include "sched/sched.h"
 
+#include <fenv.h>
+
 typedef struct tq_board {
     _Atomic uint32_t unclaimed; /* the first such share in the low half, their end in the high */
     _Atomic uint32_t helped; /* twice the shares that helpers finished, + 1 if the owner sleeps */
@@ -11,6 +13,7 @@ typedef struct tq_board {
     tq_range_job job;
     void *context;
     size_t count, shares;
+    femode_t mode; /* how the owner rounds and treats denormals; helpers must do the same (law 1) */
 } tq_board;
 
 static inline bool tq_board_has_shares(const tq_board *board) {

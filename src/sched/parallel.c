@@ -34,13 +34,18 @@ static bool do_share(tq_board *board, bool is_owner) {
     size_t share = is_owner ? unclaimed % BACK : unclaimed / BACK - 1;
     size_t each = board->count / board->shares, longer = board->count % board->shares;
     size_t first = share * each + TQ_MIN(share, longer);
+    if (!is_owner)
+        fesetmode(&board->mode);
     board->job(board->context, first, first + each + (share < longer));
     return true;
 }
 
 bool tq_board_help(tq_board *board) {
+    femode_t own;
+    fegetmode(&own);
     if (!do_share(board, false))
         return false;
+    fesetmode(&own);
     if (atomic_fetch_add(&board->helped, ONE_HELPED) & OWNER_SLEEPS)
         tq_wake_sleepers(&board->helped, TQ_THIS_PROCESS);
     return true;
@@ -101,6 +106,7 @@ void tq_parallel_split(size_t count, size_t shares, tq_range_job job, void *cont
     board->context = context;
     board->count = count;
     board->shares = shares;
+    fegetmode(&board->mode);
     board->helped = 0;
     board->unclaimed = (uint32_t)shares * BACK;
     tq_sched_rouse(sched);

@@ -3,6 +3,7 @@
 #include "sched/thread.h"
 #include "support/test.h"
 
+#include <fenv.h>
 #include <sched.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -15,6 +16,7 @@ typedef struct tally {
     pthread_t caller;
     atomic_bool was_helped;
     bool awaits_help, nests;
+    int rounding;
 } tally;
 
 static bool covers_once(tally *job, size_t count, size_t bytes);
@@ -26,12 +28,14 @@ static void visit(void *context, size_t first, size_t end) {
     while (job->awaits_help && !job->was_helped)
         sched_yield();
     bool is_right = !job->nests || covers_once(&(tally){0}, 10, LARGE);
+    is_right &= fegetround() == job->rounding;
     while (first < end)
         job->visits[first++] += is_right;
 }
 
 static bool covers_once(tally *job, size_t count, size_t bytes) {
     job->caller = pthread_self();
+    job->rounding = fegetround();
     tq_parallel_for(count, bytes, visit, job);
     for (size_t i = 0; i < COUNT; i++)
         if (job->visits[i] != (i < count))
@@ -109,6 +113,16 @@ TEST(the_pool_helps_outside_a_run_and_after_a_fork) {
 #endif
 }
 
+/* The same register says whether denormals are flushed, which some libraries turn on. */
+TEST(helpers_round_as_the_caller_does) {
+    for (int turn = 0; turn < 3; turn++) {
+        fesetround(turn == 1 ? FE_UPWARD : FE_TONEAREST);
+        bool is_right = covers_once(&(tally){.awaits_help = tq_usable_cores() > 1}, COUNT, LARGE);
+        fesetround(FE_TONEAREST);
+        assert_true(is_right);
+    }
+}
+
 static void fork_and_look(tq_task *task) {
     caller *self = TQ_CONTAINER_OF(task, caller, task);
     pid_t child = fork();
@@ -142,6 +156,7 @@ int main(void) {
         cmocka_unit_test(busy_workers_split_their_own_jobs_and_may_nest),
         cmocka_unit_test(one_thread_means_no_helper),
         cmocka_unit_test(the_pool_helps_outside_a_run_and_after_a_fork),
+        cmocka_unit_test(helpers_round_as_the_caller_does),
         cmocka_unit_test(the_child_of_a_task_is_outside_its_run),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
