@@ -12,10 +12,17 @@
 #include "core/array.h"
 
 #include <pthread.h>
-#include <sanitizer/asan_interface.h>
+
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(start, size) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(start, size) ((void)0)
+#endif
 
 enum {
     LINEAR_CLASSES = 4, /* 64 to 256 bytes; above that, four classes per doubling */
