@@ -188,8 +188,11 @@ static void compute_links(tile part, const tq_term *steps, size_t count) {
     *end++ = (tq_link){head_loads, part.at[head->carried]};
     for (size_t i = head_loads; i < count; i++) {
         const tq_pass_term *term = &terms[steps[i]];
-        *end++ = (tq_link){2u * term->link + !(terms[term->other].varying & part.axes),
-                           part.at[term->other]};
+        const tq_pass_term *other = &terms[term->other];
+        /* What a unary link ignores may be the bytes of a load, which are too few for whole
+         * vectors. */
+        bool is_single = !(other->varying & part.axes) || other->dtype != term->dtype;
+        *end++ = (tq_link){2u * term->link + is_single, part.at[term->other]};
     }
     tq_term last = steps[count - 1];
     size_t done =
