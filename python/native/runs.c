@@ -96,14 +96,17 @@ static bool start(run_object *self, const tq_run_options *options) {
     return tq_py_check(TQ_PY_WAIT(tq_run_start(pipeline, options, &self->run)));
 }
 
-/* Run(pipeline, scope, feeds, fetches, feed_queue, fetch_queue, steps, threads, overwrite) */
+/*
+ * Run(owner, pipeline, scope, feeds, fetches, feed_queue, fetch_queue, steps, threads, overwrite).
+ * It stores itself in `owner._native`, since Ctrl-C can strike before Python has stored a result.
+ */
 static PyObject *new_run(PyTypeObject *type, PyObject *given, PyObject *Py_UNUSED(keyed)) {
-    PyObject *pipeline, *feeds, *fetches;
+    PyObject *owner, *pipeline, *feeds, *fetches;
     tq_py_scope *scope;
     unsigned long long steps;
     int threads, overwrite;
     tq_run_options options = {0};
-    if (!PyArg_ParseTuple(given, "O!O!O!O!O&O&Kip", &tq_py_pipeline_type, &pipeline,
+    if (!PyArg_ParseTuple(given, "OO!O!O!O!O&O&Kip", &owner, &tq_py_pipeline_type, &pipeline,
                           &tq_py_scope_type, &scope, &PyTuple_Type, &feeds, &PyTuple_Type, &fetches,
                           optional_queue, &options.feed, optional_queue, &options.fetch, &steps,
                           &threads, &overwrite))
@@ -117,7 +120,8 @@ static PyObject *new_run(PyTypeObject *type, PyObject *given, PyObject *Py_UNUSE
         return NULL;
     self->pipeline = Py_NewRef(pipeline);
     self->forks = tq_py_forks;
-    if (!read_ports(feeds, fetches, &options.ports) || !start(self, &options))
+    if (!read_ports(feeds, fetches, &options.ports) || !start(self, &options) ||
+        PyObject_SetAttrString(owner, "_native", &self->ob_base) < 0)
         Py_CLEAR(self);
     release_ports(&options.ports);
     return (PyObject *)self;

@@ -136,6 +136,7 @@ class Scope:
 class Run:
     def __new__(
         cls,
+        owner: object,
         pipeline: Pipeline,
         scope: Scope,
         feeds: tuple[str, ...],

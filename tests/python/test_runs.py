@@ -211,6 +211,23 @@ def test_leaving_a_stream_loses_no_item(shared):
     assert sorted(seen + list(queue)) == list(range(200))
 
 
+@pytest.mark.parametrize("begin", [lambda y: exe.start(), lambda y: next(exe.stream(fetch_list=y))])
+def test_ctrl_c_as_a_run_starts_leaves_none_behind(monkeypatch, begin):
+    def start_and_interrupt(*args):
+        start(*args)
+        raise KeyboardInterrupt
+
+    count = tenq.increment(tenq.create_global_var([], 0, "int64", persistable=True))
+    y = tenq.dequeue(queue := tenq.Queue()) + count
+    exe.run(tenq.default_startup_program())
+    start = tenq._native.Run
+    monkeypatch.setattr(tenq._native, "Run", start_and_interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        begin(y)
+    queue.put(10)
+    assert exe.run(fetch_list=y) == [11]
+
+
 def test_a_run_goes_on_until_it_is_stopped(main):
     inbox, outbox = tenq.Queue(), tenq.Queue()
     count = tenq.increment(tenq.create_global_var([], 0, "int64", persistable=True))

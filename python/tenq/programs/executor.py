@@ -1,10 +1,11 @@
 """Runs programs: a step at a time, as a stream, or in the background."""
 
+import functools
 import itertools
 import math
 import operator
 import sys
-from collections.abc import Generator, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -129,7 +130,14 @@ class Executor:
 
         With neither it runs one. `feed` gives a dict for each step.
         """
-        return _start(*self._resolve(program, scope), feed, (), None, steps, threads, overwrite)
+        resolved = self._resolve(program, scope)
+        run, start = _prepare(*resolved, feed, (), None, steps, threads, overwrite)
+        try:
+            start()
+        except BaseException:
+            run._abandon()
+            raise
+        return run
 
     def stream(
         self,
@@ -149,8 +157,9 @@ class Executor:
 
         def results() -> Generator[list[Any], None, None]:
             fetched = Queue(capacity=runs.PORT_CAPACITY, shared=False)
-            run = _start(*resolved, feed, fetches, fetched, steps, threads, overwrite)
+            run, start = _prepare(*resolved, feed, fetches, fetched, steps, threads, overwrite)
             try:
+                start()
                 while True:
                     try:
                         item = fetched.get()
@@ -164,12 +173,12 @@ class Executor:
                 # It refers to this frame, and the cycle would keep `feed` and what that holds.
                 run._error = None
                 # Unread results hold the items that they came from, which now go back.
-                del fetched
+                del fetched, start
 
         return results()
 
 
-def _start(
+def _prepare(
     program: Program,
     scope: Scope,
     feed: Feeds | None,
@@ -178,7 +187,8 @@ def _start(
     steps: Any,
     threads: int | None,
     overwrite: bool,
-) -> runs.Run:
+) -> tuple[runs.Run, Callable[[], None]]:
+    """A run and what starts it. They are apart so that Ctrl-C leaves no run that nobody has."""
     if isinstance(feed, Mapping):
         raise TypeError("`feed` gives a dict for each step, so put a lone dict in a list")
     step_count = _ENDLESS if steps == math.inf else _count(steps, "steps", sys.maxsize)
@@ -192,12 +202,6 @@ def _start(
         limit = step_count if 0 < step_count < _ENDLESS else None
         feeder = runs.Feeder(itertools.islice(feed, limit), compiled)
     feeds, fed = (tuple(feeder.types), feeder.queue) if feeder else ((), None)
-    ports = feeds, fetches, fed, fetched
-    with scope._lend(program._queues):
-        native = _native.Run(
-            compiled.pipeline, scope._native, *ports, step_count, thread_count, overwrite
-        )
-        run = runs.Run(native, compiled, scope, feeder)
-    if feeder:
-        feeder.start()
-    return run
+    options = feeds, fetches, fed, fetched, step_count, thread_count, overwrite
+    run = runs.Run(compiled, scope, feeder)
+    return run, functools.partial(run._start, program._queues, *options)

@@ -76,10 +76,10 @@ class Feeder:
 class Run:
     """A program that is running in the background. It goes on if this object is dropped."""
 
-    def __init__(
-        self, native: _native.Run, compiled: Compiled, scope: Scope, feeder: Feeder | None
-    ) -> None:
-        self._native: _native.Run | None = native
+    _error: BaseException | None = None  # here, as `__del__` also follows an interrupted `__init__`
+
+    def __init__(self, compiled: Compiled, scope: Scope, feeder: Feeder | None) -> None:
+        self._native: _native.Run | None = None  # from its start until it is over
         self._compiled = compiled
         self._scope = scope
         self._feeder = feeder
@@ -87,9 +87,18 @@ class Run:
         self._finishing = threading.RLock()
         self._stops = 0
         self._steps: list[int] = []
-        self._error: BaseException | None = None
         self._is_awaited = False
-        _active.add(self)
+
+    def _start(self, queues: Mapping[str, _native.Queue], *options: Any) -> None:
+        """Whoever calls this must `_abandon` the run after any exception: it may have started."""
+        try:
+            with self._scope._lend(queues):
+                _native.Run(self, self._compiled.pipeline, self._scope._native, *options)
+        finally:
+            if self._native:
+                _active.add(self)
+        if feeder := self._feeder:
+            feeder.start()
 
     def wait(self, timeout: float | None = None) -> None:
         """Returns at the end of the run, or raises its failure. After TimeoutError it goes on."""
