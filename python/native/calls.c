@@ -34,11 +34,15 @@ static bool enter(PyGILState_STATE *gil, bool *is_first) {
 }
 
 static void forget_thread(void *Py_UNUSED(nothing)) {
-    /* An exiting Python has ended this thread in mid-call, so its run will never join it. */
-    if (calls_under_way > 0)
-        pthread_detach(pthread_self());
+    /*
+     * An exiting Python has ended this thread in mid-call, so its run will never join it. It stays
+     * until the process ends: to detach an exiting thread would give away its stack while in use.
+     */
+    while (calls_under_way > 0 && is_shut)
+        pause();
     PyGILState_STATE gil;
-    if (!enter(&gil, &(bool){false}))
+    /* With the gate open, a call is under way only if its function has called C's exit. */
+    if (calls_under_way > 0 || !enter(&gil, &(bool){false}))
         return;
     PyGILState_Release(PyGILState_LOCKED);
     PyGILState_Release(gil);

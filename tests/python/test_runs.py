@@ -342,6 +342,11 @@ def test_a_daemon_thread_ends_quietly_at_exit(work):
     assert child.communicate() == ("", "") and child.returncode == 0
 
 
+def test_a_function_may_exit_as_a_c_library_does():
+    child = launch("import ctypes; tenq.call(ctypes.CDLL(None).exit, 3); exe.start().wait()")
+    assert child.communicate() == ("", "") and child.returncode == 3
+
+
 @pytest.mark.skipif("tsan" in os.environ.get("LD_PRELOAD", ""), reason="no threads after a fork")
 def test_a_fork_harms_neither_side():
     child = launch("""
