@@ -1,5 +1,6 @@
 import functools
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,9 @@ import pytest
 import tenq
 
 ROOT = Path(__file__).parents[2]
+
+# A shell's background job starts with Ctrl-C ignored, and so would the tests' children.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
