@@ -26,6 +26,14 @@ TARGET static inline FloatVector widen_bytes(const ByteVector *bytes) {
     return __builtin_convertvector(whole, FloatVector);
 }
 
+/* A block's arithmetic hides its loads from the processor, which would then wait for each in turn.
+ */
+static inline void fetch_ahead(const char *block) {
+    enum { DISTANCE = 8192 }; /* covers a trip to memory */
+    for (size_t at = 0; at < HELD * VECTOR_BYTES; at += 64)
+        __builtin_prefetch((const void *)((uintptr_t)block + DISTANCE + at), 0, 2);
+}
+
 #define LINK_CASE(code, other, expression)                         \
     case code:                                                     \
         EACH_HELD {                                                \
@@ -48,6 +56,8 @@ TARGET static inline FloatVector widen_bytes(const ByteVector *bytes) {
         size_t done = 0;                                                                         \
         for (; done + HELD <= count / LANES; done += HELD) {                                     \
             Vector held[HELD], sums[4] = {{0}};                                                  \
+            if (bypasses_cache && !links->code)                                                  \
+                fetch_ahead((const char *)links->operand + done * VECTOR_BYTES);                 \
             if (sizeof(Real) == sizeof(float) && links->code)                                    \
                 EACH_HELD held[k] =                                                              \
                     (Vector)widen_bytes((const ByteVector *)links->operand + done + k);          \
