@@ -156,7 +156,3 @@ tq_status tq_fortran_next(tq_fortran *fortran, tq_waker *waker, tq_tensor **row)
     fortran->next++;
     return TQ_OK;
 }
-
-uint64_t tq_fortran_delivered(const tq_fortran *fortran) {
-    return fortran->next;
-}

@@ -19,4 +19,3 @@ void tq_fortran_free(tq_fortran *fortran);
 
 /* TQ_END after the last whole row. The row still needs tq_npy_convert. */
 tq_status tq_fortran_next(tq_fortran *fortran, tq_waker *waker, tq_tensor **row);
-uint64_t tq_fortran_delivered(const tq_fortran *fortran);
