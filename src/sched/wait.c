@@ -20,19 +20,13 @@ void tq_on_wait(bool (*interrupted)(void *context), void *context) {
     check.context = context;
 }
 
-static tq_time read_clock(clockid_t clock) {
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return now.tv_sec * TQ_SECOND + now.tv_nsec;
-}
-
 tq_time tq_now(void) {
-    return read_clock(CLOCK_MONOTONIC);
+    return tq_read_clock(CLOCK_MONOTONIC);
 }
 
 bool tq_has_ticked(tq_time *tick) {
     tq_time before = *tick;
-    *tick = read_clock(CLOCK_MONOTONIC_COARSE);
+    *tick = tq_coarse_now();
     return before != 0 && before != *tick;
 }
 

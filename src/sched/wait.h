@@ -4,6 +4,7 @@
 #include "core/error.h"
 
 #include <stdatomic.h>
+#include <time.h>
 
 /* Nanoseconds of CLOCK_MONOTONIC. */
 typedef int64_t tq_time;
@@ -13,10 +14,20 @@ typedef int64_t tq_time;
 #define TQ_MILLISECOND (1000 * TQ_MICROSECOND)
 #define TQ_SECOND (1000 * TQ_MILLISECOND)
 
+static inline tq_time tq_read_clock(clockid_t clock) {
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec * TQ_SECOND + now.tv_nsec;
+}
+
 tq_time tq_now(void);
 
-/* Whether the kernel's clock, which moves every few milliseconds, has since the last call with this
- * `*tick`, which starts as 0. Much cheaper than tq_now. */
+/* Moves only every few milliseconds, and costs a few nanoseconds to read. */
+static inline tq_time tq_coarse_now(void) {
+    return tq_read_clock(CLOCK_MONOTONIC_COARSE);
+}
+
+/* Whether the coarse clock has moved since the last call with this `*tick`, which starts as 0. */
 bool tq_has_ticked(tq_time *tick);
 
 /* `timeout` seconds from now. Zero, a negative timeout or NaN gives a time that has passed. */
