@@ -46,7 +46,7 @@ static uint64_t passed_by(const tq_actor *actor) {
 
 /* The first step that has not reached this actor. */
 static uint64_t arrived(const tq_actor *actor) {
-    uint64_t end = TQ_LOAD(actor->flow->end);
+    uint64_t end = TQ_LOAD_RELAXED(actor->flow->end);
     if (!actor->before)
         return end;
     uint64_t passed = passed_by(actor->before);
@@ -93,7 +93,7 @@ static void pass_on(tq_actor *actor) {
 }
 
 static bool is_due_for_costing(const tq_lane *lane) {
-    return lane->period != TQ_LOAD(lane->actor->flow->period);
+    return lane->period != TQ_LOAD_RELAXED(lane->actor->flow->period);
 }
 
 static bool fire(tq_lane *lane, uint64_t limit, const tq_actor *last) {
@@ -111,7 +111,7 @@ static bool fire(tq_lane *lane, uint64_t limit, const tq_actor *last) {
     tq_time elapsed = tq_now() - start;
     tq_lane_note_time(lane, lane->next - first, elapsed);
     if (last == actor && is_due_for_costing(lane)) {
-        lane->period = TQ_LOAD(actor->flow->period);
+        lane->period = TQ_LOAD_RELAXED(actor->flow->period);
         tq_actor_note_cost(actor, lane->next - first, elapsed);
     }
     return goes_on;
@@ -127,8 +127,8 @@ static void await_successor(const tq_actor *last, uint64_t steps) {
     if (!tq_task_is_running(next) || next->blocking || (after && after->lane_count > 1))
         return;
 
-    tq_time cost =
-        (tq_time)(steps * (MOVE_NANOSECONDS + TQ_LOAD(last->flow->weight) / BYTES_A_NANOSECOND));
+    tq_time cost = (tq_time)(steps * (MOVE_NANOSECONDS +
+                                      TQ_LOAD_RELAXED(last->flow->weight) / BYTES_A_NANOSECOND));
     for (tq_time until = tq_now() + TQ_MIN(cost, LONGEST_PATIENCE);
          tq_task_is_running(next) && tq_now() < until;)
         tq_relax();
@@ -136,7 +136,7 @@ static void await_successor(const tq_actor *last, uint64_t steps) {
 
 /* The last actor whose nodes the lane fires now; NULL if its followers should catch up first. */
 static tq_actor *last_of_group(tq_lane *lane) {
-    tq_actor *actor = lane->actor, *last = actor + TQ_LOAD(actor->followers);
+    tq_actor *actor = lane->actor, *last = actor + TQ_LOAD_RELAXED(actor->followers);
     if (last == actor || lane->next == lane->end || is_due_for_costing(lane))
         return actor;
     bool caught_up = true;
@@ -216,7 +216,7 @@ static outlook report_among_others(tq_lane *lane, uint64_t window) {
     uint64_t passed = actor->claimed;
     for (unsigned i = 0; i < actor->lane_count; i++)
         passed = TQ_MIN(passed, actor->lanes[i].unfinished);
-    bool moved = passed > TQ_LOAD(actor->passed);
+    bool moved = passed > TQ_LOAD_RELAXED(actor->passed);
     atomic_store_explicit(&actor->passed, passed, memory_order_release);
     outlook ahead = NOTHING_MORE;
     if (lane->next == lane->end) {

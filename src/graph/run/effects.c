@@ -16,7 +16,7 @@ static tq_status put(tq_flow *flow, const tq_outlet *outlet, tq_item *item, tq_h
     status = tq_queue_try_put(outlet->queue, item, hold);
     if (status == TQ_PENDING && outlet->channel->is_inner) {
         TQ_TRY(tq_watchdog_start(flow->run));
-        TQ_STORE(flow->retirer.waits_for, outlet->channel);
+        TQ_STORE_RELAXED(flow->retirer.waits_for, outlet->channel);
     }
     return status;
 }

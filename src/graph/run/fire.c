@@ -215,7 +215,7 @@ INLINE tq_status call_source(firing *now, tq_frame *frame, const tq_node *node) 
         frame->has_input = true;
         return status;
     }
-    if (!frame->has_input && TQ_LOAD(now->flow->run->is_stopping))
+    if (!frame->has_input && TQ_LOAD_RELAXED(now->flow->run->is_stopping))
         return TQ_END;
     return frame->logged ? tq_lane_lend(now->lane) : TQ_PENDING;
 }
@@ -263,7 +263,7 @@ INLINE tq_status route(const firing *now, tq_frame *frame, const tq_node *node, 
  */
 static tq_status repeat(firing *now, const tq_frame *frame) {
     uint64_t step = now->call.step;
-    if (step >= TQ_LOAD(now->flow->end))
+    if (step >= TQ_LOAD_RELAXED(now->flow->end))
         return TQ_END;
     /* A turn may take any time, so a count alone would not do. */
     if (!tq_has_ticked(&now->tick) && now->turns_left-- > 0)
@@ -385,19 +385,19 @@ bool tq_lane_fire(tq_lane *lane, uint64_t limit, uint32_t end) {
     now.tick = 0;
     now.turns_left = lane->task.blocking ? 1 : TURNS_PER_RUN;
     const tq_node *nodes = flow->plan->nodes.items;
-    const size_t expected = 2 * TQ_LOAD(flow->weight) + SURPRISING_BYTES;
+    const size_t expected = 2 * TQ_LOAD_RELAXED(flow->weight) + SURPRISING_BYTES;
     const bool admits = !lane->actor->before;
     bool goes_on = true;
     tq_time tick = 0;
     uint64_t step = lane->next;
-    for (; step < limit && step < TQ_LOAD(flow->end) && now.heaviest <= expected; step++) {
+    for (; step < limit && step < TQ_LOAD_RELAXED(flow->end) && now.heaviest <= expected; step++) {
         tq_frame *frame = tq_frame_of(flow, step);
         if (step + TQ_FRAMES_AHEAD < limit)
             tq_fetch_frames(flow, step);
         if (step % TQ_STEPS_PER_GLANCE == 0 && step > lane->next && tq_has_ticked(&tick))
             break;
         now.call.step = step;
-        if (TQ_UNLIKELY(TQ_LOAD(flow->is_halted)) && admits && frame->next_node == 0 &&
+        if (TQ_UNLIKELY(TQ_LOAD_RELAXED(flow->is_halted)) && admits && frame->next_node == 0 &&
             !frame->has_input)
             interrupt(&now, frame, nodes, TQ_END);
         if (!(goes_on = fire_step(&now, frame, nodes, end)))

@@ -68,7 +68,7 @@ static inline void complete(tq_flow *flow, tq_frame *frame) {
     }
     frame->next_node = frame->draws = 0;
     /* A program that reads only in some steps might never get to the end of what it was sent. */
-    if (TQ_UNLIKELY(TQ_LOAD(flow->run->is_stopping)) && !frame->has_drained)
+    if (TQ_UNLIKELY(TQ_LOAD_RELAXED(flow->run->is_stopping)) && !frame->has_drained)
         flow->is_halted = true;
     frame->has_input = frame->has_drained = false;
 }
@@ -85,7 +85,7 @@ static tq_status retire_steps(tq_flow *flow, uint64_t *step) {
             limit = *step + 1;
         if (*step + TQ_FRAMES_AHEAD < limit)
             tq_fetch_frames(flow, *step);
-        if (TQ_UNLIKELY(TQ_LOAD(flow->is_abandoned)))
+        if (TQ_UNLIKELY(TQ_LOAD_RELAXED(flow->is_abandoned)))
             return TQ_END;
         if (frame->logged)
             TQ_TRY(tq_retire_log(flow, frame, *step));
@@ -124,8 +124,8 @@ static bool is_error(tq_status status) {
 /* False once the flow must close. */
 static bool keep_retiring(tq_flow *flow) {
     tq_retirer *retirer = &flow->retirer;
-    uint64_t first = TQ_LOAD(flow->retired), step = first;
-    TQ_STORE(retirer->waits_for, NULL);
+    uint64_t first = TQ_LOAD_RELAXED(flow->retired), step = first;
+    TQ_STORE_RELAXED(retirer->waits_for, NULL);
     tq_status status = retirer->is_flushing ? flush_if_due(flow) : TQ_OK;
     bool blames = false;
     if (status == TQ_OK) {

@@ -66,8 +66,9 @@ static inline void tq_set_slot(tq_frame *frame, tq_operand slot, tq_tensor *valu
         tq_drop(old);
 }
 
-#define TQ_LOAD(atomic) atomic_load_explicit(&(atomic), memory_order_relaxed)
-#define TQ_STORE(atomic, value) atomic_store_explicit(&(atomic), value, memory_order_relaxed)
+#define TQ_LOAD_RELAXED(atomic) atomic_load_explicit(&(atomic), memory_order_relaxed)
+#define TQ_STORE_RELAXED(atomic, value) \
+    atomic_store_explicit(&(atomic), value, memory_order_relaxed)
 
 /* ---- flow.c: setting up and taking down ---- */
 

@@ -86,7 +86,7 @@ void tq_watchdog_init(tq_run *run) {
 }
 
 tq_status tq_watchdog_start(tq_run *run) {
-    if (TQ_LOAD(run->is_watched) || atomic_exchange(&run->is_watched, true))
+    if (TQ_LOAD_RELAXED(run->is_watched) || atomic_exchange(&run->is_watched, true))
         return TQ_OK;
     tq_status status = set_timer(run);
     run->is_watched = status == TQ_OK;

@@ -21,13 +21,13 @@ enum {
 #define PERIOD (20 * TQ_MILLISECOND)
 
 static uint64_t steps_within(size_t bytes, const tq_flow *flow) {
-    size_t weight = TQ_LOAD(flow->weight);
+    size_t weight = TQ_LOAD_RELAXED(flow->weight);
     return bytes / TQ_MAX(weight, 1);
 }
 
 uint64_t tq_flow_window(const tq_flow *flow) {
-    uint64_t window =
-        TQ_MIN(TQ_LOAD(flow->pace), steps_within((size_t)STRIDE_BYTES * flow->overlap, flow));
+    uint64_t window = TQ_MIN(TQ_LOAD_RELAXED(flow->pace),
+                             steps_within((size_t)STRIDE_BYTES * flow->overlap, flow));
     if (window < flow->overlap)
         window = TQ_MIN(flow->overlap, TQ_MAX(2, steps_within(OVERLAP_BYTES, flow)));
     return TQ_MIN(window, flow->frame_mask + 1);
@@ -48,34 +48,35 @@ void tq_lane_note_time(tq_lane *lane, uint64_t steps, tq_time elapsed) {
 
 void tq_lane_note_weight(tq_lane *lane, size_t heaviest) {
     tq_flow *flow = lane->actor->flow;
-    if (heaviest > TQ_LOAD(lane->weight))
-        TQ_STORE(lane->weight, heaviest);
-    if (heaviest > TQ_LOAD(flow->weight))
-        TQ_STORE(flow->weight, heaviest);
+    if (heaviest > TQ_LOAD_RELAXED(lane->weight))
+        TQ_STORE_RELAXED(lane->weight, heaviest);
+    if (heaviest > TQ_LOAD_RELAXED(flow->weight))
+        TQ_STORE_RELAXED(flow->weight, heaviest);
 }
 
 /* Weights only rise between these calls, so a rare large result is remembered for a period. */
 static void reweigh(tq_flow *flow) {
     size_t weight = 0;
     for (size_t i = 0; i < flow->lane_count; i++) {
-        weight = TQ_MAX(weight, TQ_LOAD(flow->lanes[i].weight));
-        TQ_STORE(flow->lanes[i].weight, 0);
+        weight = TQ_MAX(weight, TQ_LOAD_RELAXED(flow->lanes[i].weight));
+        TQ_STORE_RELAXED(flow->lanes[i].weight, 0);
     }
-    if (weight != TQ_LOAD(flow->weight))
-        TQ_STORE(flow->weight, weight);
+    if (weight != TQ_LOAD_RELAXED(flow->weight))
+        TQ_STORE_RELAXED(flow->weight, weight);
 }
 
 static void set_pace(tq_flow *flow, uint64_t retired) {
     tq_retirer *retirer = &flow->retirer;
-    uint64_t pace = TQ_LOAD(flow->pace), steps = retired - retirer->period_start_step;
+    uint64_t pace = TQ_LOAD_RELAXED(flow->pace), steps = retired - retirer->period_start_step;
     tq_time now = tq_now(), elapsed = now - retirer->period_start;
     if (steps < pace && elapsed <= 2 * PERIOD)
         return;
     if (elapsed > 2 * PERIOD)
-        TQ_STORE(flow->pace,
-                 (uint32_t)TQ_MAX(1, TQ_MIN((tq_time)pace, (tq_time)steps * PERIOD / elapsed)));
+        TQ_STORE_RELAXED(
+            flow->pace,
+            (uint32_t)TQ_MAX(1, TQ_MIN((tq_time)pace, (tq_time)steps * PERIOD / elapsed)));
     else if (elapsed < PERIOD / 2 && pace <= flow->frame_mask)
-        TQ_STORE(flow->pace, (uint32_t)(2 * pace));
+        TQ_STORE_RELAXED(flow->pace, (uint32_t)(2 * pace));
     if (now >= retirer->review_due) {
         reweigh(flow);
         tq_flow_regroup(flow);
